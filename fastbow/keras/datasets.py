@@ -1,0 +1,206 @@
+"""Input pipelines for `model.fit`: vectorize a chunk at a time, and cut it into batches."""
+
+import functools
+import itertools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import keras
+import numpy as np
+from scipy.sparse import csr_array
+
+from fastbow.extras import require
+from fastbow.keras import blocks
+from fastbow.keras.feed import Chunk, Feed
+
+# Lays out a chunk's entries as (bounds of the batches, *arrays).
+Pack = Callable[[csr_array, int], tuple[np.ndarray, ...]]
+
+
+def tf_dataset(
+    vectorizer: Any,
+    texts: Any,
+    labels: Any = None,
+    *,
+    sample_weight: Any = None,
+    batch_size: int = 64,
+    shuffle: bool = False,
+    seed: int | None = None,
+    num_texts: int | None = None,
+) -> Any:
+    """Return a `tf.data.Dataset` of `(tf.SparseTensor, labels)`, for stock Keras layers.
+
+    Texts are vectorized a chunk at a time, while the model works on the chunk before.
+
+    Args:
+        vectorizer: a fitted `Vectorizer` in a bag mode, or None if `texts` is a matrix.
+        texts: a container of texts, a SciPy sparse matrix of features, or a stream. A stream is
+            a `tf.data.Dataset`, an object that can be iterated again, or a function that returns
+            an iterator. It yields `texts`, `(texts, labels)` or `(texts, labels, weights)` in
+            batches of any size.
+        labels: numbers, one or one row for each text. Leave them out to predict.
+        sample_weight: one weight for each text.
+        batch_size: the rows in each batch but the last.
+        shuffle: use a new order in each epoch. A stream is shuffled within 64 MB of text.
+        seed: fixes those orders.
+        num_texts: the length of a stream, which saves reading it once to count.
+    """
+    tf = require("tensorflow", extra="train")
+    if keras.backend.backend() == "torch":
+        raise ValueError("PyTorch models take no tf.SparseTensor. Use `fastbow.keras.batches`.")
+    feed = Feed(vectorizer, texts, labels, sample_weight, batch_size, shuffle, seed, num_texts)
+    width = feed.sample.matrix.shape[1]
+
+    def assemble(num_rows: Any, indices: Any, values: Any) -> Any:
+        return tf.SparseTensor(indices, values, tf.stack([num_rows, width]))
+
+    return _dataset(feed, _pack_coordinates, assemble)
+
+
+def batches(
+    vectorizer: Any,
+    texts: Any,
+    labels: Any = None,
+    *,
+    sample_weight: Any = None,
+    batch_size: int = 64,
+    shuffle: bool = False,
+    seed: int | None = None,
+    num_texts: int | None = None,
+) -> Any:
+    """Return the input of `dense_head` and `SparseDense`, for `fit`, `evaluate` and `predict`.
+
+    The arguments are those of `tf_dataset`. The result is a `tf.data.Dataset` on the TensorFlow
+    backend and a `keras.utils.PyDataset` on the others.
+    """
+    feed = Feed(vectorizer, texts, labels, sample_weight, batch_size, shuffle, seed, num_texts)
+    if keras.backend.backend() != "tensorflow":
+        return _StreamedBatches(feed) if feed.table is None else _TableBatches(feed)
+    import tensorflow as tf
+
+    width = feed.sample.matrix.shape[1]
+
+    def assemble(num_rows: Any, *arrays: Any) -> Any:
+        return tf.zeros([num_rows, width, 0], tf.int32), *arrays
+
+    return _dataset(feed, _block_packer(feed), assemble)
+
+
+def _block_packer(feed: Feed) -> Pack:
+    capacity = blocks.usual_capacity(feed.sample.matrix, feed.batch_size)
+    return functools.partial(blocks.pack, capacity=capacity)
+
+
+def _pack_coordinates(matrix: csr_array, batch_size: int) -> tuple[np.ndarray, ...]:
+    num_rows = matrix.shape[0]
+    rows = np.arange(num_rows, dtype=np.int64) % batch_size
+    indices = np.repeat(np.column_stack([rows, rows]), np.diff(matrix.indptr), axis=0)
+    indices[:, 1] = matrix.indices
+    bounds = np.append(matrix.indptr[:num_rows:batch_size], matrix.nnz).astype(np.int64)
+    return bounds, indices, matrix.data
+
+
+def _packed(chunk: Chunk, pack: Pack, batch_size: int) -> tuple[Any, ...]:
+    """A chunk as `(spans, arrays, targets)`. A span bounds a batch's rows and entries."""
+    bounds, *arrays = pack(chunk.matrix, batch_size)
+    rows = np.minimum(np.arange(len(bounds), dtype=np.int64) * batch_size, chunk.matrix.shape[0])
+    spans = np.column_stack([rows[:-1], rows[1:], bounds[:-1], bounds[1:]])
+    return spans, tuple(arrays), chunk.targets
+
+
+def _cut(span: Any, arrays: Any, targets: Any, assemble: Callable[..., Any]) -> tuple[Any, ...]:
+    """One batch of a packed chunk, from NumPy arrays or inside a graph."""
+    first_row, end_row, first_entry, end_entry = span
+    features = assemble(end_row - first_row, *(array[first_entry:end_entry] for array in arrays))
+    return features, *(target[first_row:end_row] for target in targets)
+
+
+def _dataset(feed: Feed, pack: Pack, assemble: Callable[..., Any]) -> Any:
+    import tensorflow as tf
+
+    epochs = itertools.count()
+    # Converting these few lines would take AutoGraph longer than a pass over a small corpus.
+    plain = tf.autograph.experimental.do_not_convert
+
+    def packed_chunks() -> Iterator[tuple[Any, ...]]:
+        return (_packed(chunk, pack, feed.batch_size) for chunk in feed.chunks(next(epochs)))
+
+    def cut_chunk(spans: Any, arrays: Any, targets: Any) -> Any:
+        def cut(span: Any) -> Any:
+            batch = _cut(tf.unstack(span), arrays, targets, assemble)
+            return batch[0] if isinstance(batch[-1], tf.SparseTensor) else batch
+
+        return tf.data.Dataset.from_tensor_slices(spans).map(plain(cut))
+
+    signature = tf.nest.map_structure(
+        lambda array: tf.TensorSpec((None, *array.shape[1:]), array.dtype),
+        _packed(feed.sample, pack, feed.batch_size),
+    )
+    chunks = tf.data.Dataset.from_generator(packed_chunks, output_signature=signature)
+    length = tf.data.INFINITE_CARDINALITY if feed.num_batches is None else feed.num_batches
+    return (
+        chunks.prefetch(1)
+        .flat_map(plain(cut_chunk))
+        .apply(tf.data.experimental.assert_cardinality(length))
+        .prefetch(2)
+    )
+
+
+def _numpy_batches(chunk: Chunk, pack: Pack, batch_size: int) -> Iterator[tuple[Any, ...]]:
+    def assemble(num_rows: int, *arrays: np.ndarray) -> tuple[np.ndarray, ...]:
+        return np.zeros((num_rows, chunk.matrix.shape[1], 0), np.int32), *arrays
+
+    spans, arrays, targets = _packed(chunk, pack, batch_size)
+    return (_cut(span, arrays, targets, assemble) for span in spans)
+
+
+class _TableBatches(keras.utils.PyDataset):
+    """Rows in memory. Keras asks for their batches in any order, so each is made when asked for."""
+
+    def __init__(self, feed: Feed) -> None:
+        super().__init__()
+        self._feed, self._pack, self._epochs = feed, _block_packer(feed), itertools.count()
+        self._shuffle()
+
+    def __len__(self) -> int:
+        return self._feed.num_batches
+
+    def __getitem__(self, index: int) -> tuple[Any, ...]:
+        feed = self._feed
+        start = range(0, len(self._order), feed.batch_size)[index]
+        chunk = feed.vectorize(feed.table.take(self._order[start : start + feed.batch_size]))
+        return next(_numpy_batches(chunk, self._pack, feed.batch_size))
+
+    def on_epoch_end(self) -> None:
+        self._shuffle()
+
+    def _shuffle(self) -> None:
+        self._order = self._feed.order(self._feed.table.num_rows, next(self._epochs), 0)
+
+
+class _StreamedBatches(keras.utils.PyDataset):
+    """A stream cannot seek, so it gives its next batch, whichever one Keras asks for."""
+
+    def __init__(self, feed: Feed) -> None:
+        super().__init__()
+        self._feed, self._pack, self._epochs = feed, _block_packer(feed), itertools.count()
+        self._batches, self._at_epoch_start = self._endless(), False
+
+    @property
+    def num_batches(self) -> int | None:
+        return self._feed.num_batches
+
+    def on_epoch_begin(self) -> None:
+        self._at_epoch_start = True
+
+    def __getitem__(self, index: int) -> tuple[Any, ...]:
+        # A pass in order, as `predict` makes, starts at the top even if the last was cut short.
+        if self._at_epoch_start and index == 0:
+            self._batches = self._endless()
+        self._at_epoch_start = False
+        return next(self._batches)
+
+    def _endless(self) -> Iterator[tuple[Any, ...]]:
+        for epoch in self._epochs:
+            for chunk in self._feed.chunks(epoch):
+                yield from _numpy_batches(chunk, self._pack, self._feed.batch_size)

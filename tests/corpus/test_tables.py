@@ -1,0 +1,191 @@
+"""Delimited files and workbooks, in the forms that people save them."""
+
+import csv
+import gzip
+import io
+
+import openpyxl
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from fastbow.corpus import CorpusError, CorpusNote, read_corpus
+
+pytestmark = pytest.mark.filterwarnings("ignore::fastbow.corpus.CorpusNote")
+
+ROWS = [
+    ("Great film, loved every minute", "good"),
+    ('He said "no" twice; awful', "bad"),
+    ("The café costs £5 and isn’t worth it", "bad"),
+    ("NA", "01"),
+    ("Two lines\nof fine work", "good"),
+    ("null", "bad"),
+    ("Dull plot and wooden acting", "bad"),
+    ("Would watch again with friends", "good"),
+]
+
+
+def written(rows, **dialect):
+    output = io.StringIO()
+    csv.writer(output, **{"lineterminator": "\n", **dialect}).writerows(rows)
+    return output.getvalue()
+
+
+def pairs(corpus):
+    return list(zip(corpus.texts, corpus.labels, strict=True))
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="data.csv", **options):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return read_corpus(tmp_path / name, **options)
+
+    return read
+
+
+@pytest.mark.parametrize("header", [[("text", "label")], [(" TEXT", "Label ")], [("v1", "v2")], []])
+@pytest.mark.parametrize("delimiter", ",;\t|")
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+def test_encodings_delimiters_and_headers(read, header, delimiter, encoding):
+    content = written(header + ROWS, delimiter=delimiter, lineterminator="\r\n")
+    assert pairs(read(content.encode(encoding))) == ROWS
+
+
+@pytest.mark.parametrize("header", [[("text", "label")], [("v1", "v2")], []])
+@pytest.mark.parametrize(
+    "dress",
+    [
+        lambda rows: written([["Survey export"], [], *rows]),
+        lambda rows: written([["Survey export", ""], *rows]),
+        lambda rows: "sep=;\n" + written(rows, delimiter=";"),
+        lambda rows: written([*rows[:3], [], ["", ""], ["  "], *rows[3:], ["", ""]]),
+        lambda rows: written([(*row, "", "") for row in rows]),
+        lambda rows: written([row[::-1] for row in rows]),
+        lambda rows: written(rows, quoting=csv.QUOTE_ALL),
+        lambda rows: written(rows, quoting=csv.QUOTE_ALL).replace('","', '", "'),
+        lambda rows: written(rows, lineterminator="\r", quoting=csv.QUOTE_ALL),
+        lambda rows: gzip.compress(written(rows).encode()),
+    ],
+)
+def test_layouts(read, header, dress):
+    assert pairs(read(dress(header + ROWS))) == ROWS
+
+
+@pytest.mark.parametrize("name", ["data", "data.txt", "DATA.CSV", "data.tsv"])
+@pytest.mark.parametrize("delimiter", ",\t")
+def test_the_name_does_not_matter(read, name, delimiter):
+    assert pairs(read(written(ROWS, delimiter=delimiter), name)) == ROWS
+
+
+@settings(
+    derandomize=True, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture]
+)
+@given(st.lists(st.text(' ab,;|"\t\n\ré£'), min_size=1, max_size=8), st.sampled_from(",;\t"))
+def test_any_text_comes_back_or_is_refused(read, texts, delimiter):
+    rows = [(text, "x") for text in texts]
+    content = written([("text", "label"), *rows], delimiter=delimiter, lineterminator="\r\n")
+    assert pairs(read(content, delimiter=delimiter, quotes=True)) == rows
+    try:
+        found = read(content)
+    except CorpusError:
+        return
+    assert pairs(found) == rows
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_first_accent_far_down(read, encoding):
+    content = written([("text", "label"), *[("plain words " * 50, "good")] * 3000, ROWS[2]])
+    assert pairs(read(content.encode(encoding)))[-1] == ROWS[2]
+
+
+def test_wrong_encoding_names_the_line(read):
+    with pytest.raises(CorpusError, match=r"line 3 is not valid utf-8.*--encoding"):
+        read(written(ROWS).encode("cp1252"), encoding="utf-8")
+
+
+def test_tabs_without_quoting_keep_their_quotation_marks(read):
+    rows = [('"Open and never closed', "a"), ('"Hello" she said', "b"), ("The end", "a")]
+    rows.append(("Very last", "b"))
+    assert pairs(read("".join(f"{label}\t{text}\n" for text, label in rows), "sms")) == rows
+
+
+def test_text_that_spills_past_the_last_column_is_joined(read):
+    with pytest.warns(CorpusNote, match="In 1 rows"):
+        corpus = read("label,text,,\na,one, two,three\nb,four,,\n")
+    assert corpus.texts == ["one, two,three", "four"]
+
+
+def test_labels_that_are_also_column_names_are_data(read):
+    rows = [("Why so", "question"), ("Nice one", "comment")] * 3
+    assert pairs(read(written(rows), text="1", label="2")) == rows
+
+
+def test_one_column(read):
+    texts = ["one; two; three", "four; five", "six, seven"]
+    assert read(written([["Text"], *([text] for text in texts)])).texts == texts
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("text,label\nfine,a\none, two,b\nfine too,a\n", "row 3 has 3 cells"),
+        ("label,text\na,first half\nsecond half\nb,whole\n", "row 3 has 1 cells"),
+        ('text,label\nfine,a\n"never closed,b\nmore,a\n', "row 3 has a quotation mark"),
+        ("label,text\n1,a,one two\n2,b,three four\n", "every row has more"),
+        ("one two,x\nthree four,y\n", "could be the header, a title or data"),
+        ("review,comment,label\na b,c d,x\n", "'review', 'comment' could each be the text.*--text"),
+        ("text,topic,genre\na b,x,y\n", "could each be the label.*--label"),
+        ("text,label\na,Spam\nb,spam\nc,spam\n", r"'Spam' \(row 2\).*--similar-labels"),
+        ("text,label\n", "no rows"),
+        ("", "no rows"),
+        (gzip.compress(written(ROWS).encode())[:-20], "cut short"),
+        (b"\x89PNG\r\n\x1a\n" + bytes(range(256)) * 4, "not text"),
+    ],
+)
+def test_refusals_name_the_cause(read, content, cause):
+    with pytest.raises(CorpusError, match=cause):
+        read(content)
+
+
+def test_options(read):
+    content = "Title,Body,Tags,Who,When\nHi,there,a b,ann,2024-01-02\n,you,b,bo,2024-01-03\n"
+    corpus = read(content, text=["title", "BODY"], label_separator=" ", group="who", time="5")
+    assert pairs(corpus) == [("Hi\nthere", ["a", "b"]), ("you", ["b"])]
+    assert (corpus.groups, corpus.times) == (["ann", "bo"], ["2024-01-02", "2024-01-03"])
+    assert len(read("one two,x\nthree four,y\n", header=False, label="2")) == 2
+    assert read("junk,junk\nA,B\nx y,1\n", header=2, label="b").labels == ["1"]
+    assert read('text;label\n"Hi" you;a\n', quotes=False).texts == ['"Hi" you']
+
+
+def test_similar_labels(read):
+    content = "text,label\na,Spam\nb, spam \nc,spam\nd,1\ne,1.0\nf,C\ng,C++\n"
+    merged = ["spam", "spam", "spam", "1", "1", "C", "C++"]
+    assert read(content, similar_labels="merge").labels == merged
+    assert len(set(read(content, similar_labels="keep").labels)) == 6
+
+
+def workbook(**sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    output = io.BytesIO()
+    book.save(output)
+    return output.getvalue()
+
+
+def test_workbook_with_a_title_and_a_sheet_of_notes(read):
+    table = [["Export"], [], *([None, *row] for row in [("Text", "Label"), *ROWS])]
+    corpus = read(workbook(notes=[["Ask before sharing"]], data=table), "book.xlsx")
+    assert pairs(corpus) == ROWS
+    assert corpus.rows[0] == 4
+
+
+def test_workbook_numbers_and_rival_sheets(read):
+    content = workbook(a=[("text", "label"), (2024, 1)], b=[("text", "label"), ("x", 2)])
+    with pytest.raises(CorpusError, match="--sheet"):
+        read(content, "book.xlsx")
+    assert repr(pairs(read(content, "book.xlsx", sheet="a"))) == "[('2024', 1)]"

@@ -1,0 +1,36 @@
+"""Raw text to bag-of-n-gram features and a trained classifier, fast and exact."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fastbow.archive import SavedFileError
+    from fastbow.classify import TextClassifier
+    from fastbow.corpus import read_corpus
+    from fastbow.encoder import Ragged
+    from fastbow.tokenizer import Tokenizer
+    from fastbow.vectorizer import Vectorizer
+
+__version__ = "0.1.0"
+__all__ = ["Ragged", "SavedFileError", "TextClassifier", "Tokenizer", "Vectorizer", "read_corpus"]
+
+# Names load on first use, so that `import fastbow` needs no extra and takes no time.
+_HOMES = {
+    "Ragged": "encoder",
+    "SavedFileError": "archive",
+    "TextClassifier": "classify",
+    "Tokenizer": "tokenizer",
+    "Vectorizer": "vectorizer",
+    "read_corpus": "corpus",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'fastbow' has no attribute {name!r}")
+    value = globals()[name] = getattr(importlib.import_module(f"fastbow.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

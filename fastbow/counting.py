@@ -1,0 +1,86 @@
+"""Count the n-grams of a stream of documents, on every core."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from fastbow.counts import NgramCounts
+from fastbow.documents import Documents
+from fastbow.kernels.layout import Words
+from fastbow.kernels.tally import LAST_DOCUMENT, OCCURRENCES, tally_ngrams
+from fastbow.scanner import Scanner
+from fastbow.scratch import Scratch, borrow_scratch
+from fastbow.table import NgramTable, resized
+from fastbow.terms import TermCounts
+from fastbow.threads import Lender, run_in_order, thread_count
+
+Sieve = Callable[[Words, Scratch], np.ndarray]
+"""Says, in uint8 shaped as a column matrix, which n-grams are worth counting."""
+
+_MOST_ENTRIES = 2**22 - 2**17  # larger tables miss the cache and the TLB on every access
+_MOST_COUNTED = 2**30  # so that 32-bit counts cannot wrap, even in one more block
+
+
+class _Tally:
+    """One thread's counts, by id."""
+
+    def __init__(self, scanner: Scanner) -> None:
+        self._scanner = scanner
+        self._start(NgramTable())
+
+    def _start(self, table: NgramTable) -> None:
+        self._table = table
+        self._counts = np.zeros((table.capacity, 3), np.uint32)
+        self._documents = self._counted = 0
+
+    def add(self, block: Documents, sieve: Sieve | None) -> None:
+        scanner, table = self._scanner, self._table
+        with borrow_scratch() as scratch:
+            words = scanner.scan(block, scratch)
+            wanted = () if sieve is None else (sieve(words, scratch),)
+            ids = table.add(words, scanner.longest, scratch, *wanted)
+            if table.capacity > len(self._counts):
+                self._counts = resized(self._counts, table.capacity)
+            tally_ngrams(ids, scanner.widths, words.document_ends, self._documents, self._counts)
+        self._documents += block.rows
+        self._counted += block.rows + len(words.starts) * len(scanner.widths)
+
+    def is_full(self, memory: int) -> bool:
+        """Allows for the table, and for two copies of its terms on their way to disk."""
+        table, longest = self._table, self._scanner.longest
+        size = len(table) * (112 + 16 * longest) + table.spelled * 2 * longest**2
+        return size > memory or len(table) > _MOST_ENTRIES or self._counted > _MOST_COUNTED
+
+    def empty(self) -> TermCounts:
+        ids = np.flatnonzero(self._counts[1 : len(self._table), OCCURRENCES]) + 1
+        terms = self._table.spell(ids, self._scanner.gap)
+        counts = self._counts.take(ids, axis=0)[:, :LAST_DOCUMENT].astype(np.int64)
+        self._start(NgramTable())
+        return TermCounts(terms, counts)
+
+
+def count_ngrams(
+    blocks: Iterable[Documents],
+    scanner: Scanner,
+    memory_limit: int,
+    threads: int | None,
+    sieve: Sieve | None = None,
+) -> NgramCounts:
+    counts = NgramCounts(memory_limit)
+    tallies = Lender(lambda: _Tally(scanner))
+    share = memory_limit // thread_count(threads)
+
+    def count(block: Documents) -> int:
+        tally = tallies.take()
+        tally.add(block, sieve)
+        if tally.is_full(share):
+            counts.add(tally.empty())
+        tallies.give_back(tally)
+        return block.rows
+
+    def add_documents(rows: int) -> None:
+        counts.documents += rows
+
+    run_in_order(count, blocks, add_documents, threads)
+    run_in_order(_Tally.empty, tallies.idle, counts.add, threads)
+    return counts

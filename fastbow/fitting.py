@@ -1,0 +1,76 @@
+"""What fitting gathers from texts, and how that becomes a vocabulary."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from fastbow.counting import Sieve, count_ngrams
+from fastbow.counts import NgramCounts
+from fastbow.documents import Documents
+from fastbow.encoder import Encoder
+from fastbow.memory import default_limit
+from fastbow.progress import with_progress
+from fastbow.pruning import choose_with_pruning, is_worth_pruning
+from fastbow.scanner import Scanner
+from fastbow.settings import Settings
+from fastbow.terms import TermCounts
+from fastbow.threads import run_in_order
+from fastbow.vocabulary import Vocabulary
+from fastbow.weighting import Weighting
+
+
+class ColumnCounts(NamedTuple):
+    """Document frequencies of columns that are fixed: all that tf-idf needs to learn then."""
+
+    frequencies: np.ndarray
+    documents: int
+
+    @classmethod
+    def of(cls, blocks: Iterable[Documents], encoder: Encoder) -> "ColumnCounts":
+        frequencies = np.zeros(encoder.columns.size, np.int64)
+        rows = []
+
+        def add(piece: tuple[np.ndarray, object, np.ndarray]) -> None:
+            np.add.at(frequencies, piece[0], 1)
+            rows.append(len(piece[2]))
+
+        run_in_order(lambda block: encoder.count(block, Weighting()), blocks, add, encoder.threads)
+        return cls(frequencies, sum(rows))
+
+    def merged(self, other: "ColumnCounts") -> "ColumnCounts":
+        return ColumnCounts(self.frequencies + other.frequencies, self.documents + other.documents)
+
+
+def count_terms(
+    blocks: Iterable[Documents], scanner: Scanner, settings: Settings, sieve: Sieve | None = None
+) -> NgramCounts:
+    memory_limit = settings.memory_limit or default_limit()
+    return count_ngrams(blocks, scanner, memory_limit, settings.threads, sieve)
+
+
+def choose_vocabulary(counts: NgramCounts, settings: Settings) -> Vocabulary:
+    chosen = settings.selection.choose(counts, settings.threads)
+    return Vocabulary.learned(chosen, counts.documents, settings)
+
+
+def fit_in_memory(
+    blocks: list[Documents], scanner: Scanner, settings: Settings
+) -> Vocabulary | None:
+    """The vocabulary, if pruning is the quicker way to it."""
+    terms, threads = settings.selection.most_terms or 0, settings.threads
+    size, rows = sum(block.size for block in blocks), sum(block.rows for block in blocks)
+    if not is_worth_pruning(
+        size, scanner, terms, settings.memory_limit or default_limit(), threads
+    ):
+        return None
+
+    def shown(task: str) -> Iterable[Documents]:
+        return with_progress(blocks, task, rows) if settings.progress else blocks
+
+    def choose(sieve: Sieve) -> TermCounts:
+        counts = count_terms(shown("counting"), scanner, settings, sieve)
+        return settings.selection.choose(counts, threads)
+
+    chosen = choose_with_pruning(shown("surveying"), scanner, terms, threads, choose)
+    return Vocabulary.learned(chosen, rows, settings)

@@ -1,0 +1,245 @@
+"""Vector, bit and memory operations that Numba lacks.
+
+The IR names no instruction set: LLVM lowers it to AVX-512, AVX2, SSE or NEON. Accesses are
+unaligned and little-endian, and are checked only under NUMBA_BOUNDSCHECK=1.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import extending, types
+from numba.core import cgutils
+
+from fastbow.kernels.jit import BOUNDS_CHECKS
+
+LANES = 64
+FEW_LANES = 16
+
+_I8, _I32, _I64, _I128 = (ir.IntType(bits) for bits in (8, 32, 64, 128))
+_BYTES = ir.VectorType(_I8, LANES)
+
+
+class _Array:
+    """An array argument, as seen while IR is being written."""
+
+    def __init__(self, context: Any, builder: Any, array_type: Any, value: Any) -> None:
+        self._context, self._builder = context, builder
+        self._array = context.make_array(array_type)(context, builder, value)
+
+    def pointer(self, index: Any, count: Any, pointee: Any) -> Any:
+        """Point at `count` elements from `index` on."""
+        builder = self._builder
+        if BOUNDS_CHECKS:
+            past_end = builder.add(self._array.nitems, _I64(1))
+            for edge in (index, builder.add(index, count)):
+                cgutils.do_boundscheck(self._context, builder, edge, past_end)
+        return builder.bitcast(builder.gep(self._array.data, [index]), pointee.as_pointer())
+
+    def load(self, index: Any, count: int, value_type: Any) -> Any:
+        return self._builder.load(self.pointer(index, _I64(count), value_type), align=1)
+
+    def store(self, index: Any, count: int, value: Any) -> None:
+        self._builder.store(value, self.pointer(index, _I64(count), value.type), align=1)
+
+
+def _intrinsic(result_type: Any) -> Callable[[Callable[..., Any]], Any]:
+    """Make `write(builder, *arguments)` callable in kernels. Integers arrive as 64 bits."""
+
+    def decorate(write: Callable[..., Any]) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            def convert(kind: Any, value: Any) -> Any:
+                if isinstance(kind, types.Array):
+                    return _Array(context, builder, kind, value)
+                if isinstance(kind, types.BaseTuple):
+                    return list(map(convert, kind, cgutils.unpack_tuple(builder, value)))
+                return context.cast(builder, value, kind, types.int64)
+
+            result = write(builder, *convert(signature.args[0], values[0]))
+            return context.get_dummy_value() if result is None else result
+
+        def type_call(typing_context: Any, *arguments: Any) -> Any:
+            return result_type(types.StarArgTuple.from_types(arguments)), generate
+
+        type_call.__name__, type_call.__doc__ = write.__name__, write.__doc__
+        return extending.intrinsic(type_call)
+
+    return decorate
+
+
+@_intrinsic(types.int64)
+def trailing_zeros(builder: Any, bits: Any) -> Any:
+    """The position of the lowest set bit; 64 if there is none."""
+    return builder.cttz(bits, cgutils.false_bit)
+
+
+@_intrinsic(types.int64)
+def leading_zeros(builder: Any, bits: Any) -> Any:
+    return builder.ctlz(bits, cgutils.false_bit)
+
+
+@_intrinsic(types.int64)
+def count_bits(builder: Any, bits: Any) -> Any:
+    return builder.ctpop(bits)
+
+
+@_intrinsic(types.uint64)
+def swap_bytes(builder: Any, bits: Any) -> Any:
+    return builder.bswap(bits)
+
+
+@_intrinsic(types.uint64)
+def folded_product(builder: Any, left: Any, right: Any) -> Any:
+    """The two halves of the 128-bit product, xored."""
+    product = builder.mul(builder.zext(left, _I128), builder.zext(right, _I128))
+    high = builder.lshr(product, _I128(64))
+    return builder.trunc(builder.xor(product, high), _I64)
+
+
+@_intrinsic(types.int64)
+def choose(builder: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
+    """`if_true if condition else if_false`, for a condition that a branch would mispredict."""
+    choice = builder.select(cgutils.is_not_null(builder, condition), if_true, if_false)
+    choice.set_metadata("unpredictable", builder.module.add_metadata([]))
+    return choice
+
+
+@_intrinsic(types.uint64)
+def load_8(builder: Any, text: _Array, index: Any) -> Any:
+    return text.load(index, 8, _I64)
+
+
+@_intrinsic(types.void)
+def store_8(builder: Any, text: _Array, index: Any, bits: Any) -> None:
+    text.store(index, 8, bits)
+
+
+@_intrinsic(types.void)
+def copy_from_address(builder: Any, text: _Array, index: Any, address: Any, size: Any) -> None:
+    source = builder.inttoptr(address, _I8.as_pointer())
+    cgutils.raw_memcpy(builder, text.pointer(index, size, _I8), source, size, 1)
+
+
+def _shuffle(builder: Any, vector: Any, lanes: list[int]) -> Any:
+    return builder.shuffle_vector(vector, vector, ir.VectorType(_I32, len(lanes))(lanes))
+
+
+def _splat(builder: Any, value: Any) -> Any:
+    vector = builder.insert_element(_BYTES(None), builder.trunc(value, _I8), _I32(0))
+    return _shuffle(builder, vector, [0] * LANES)
+
+
+def _between(builder: Any, block: Any, low: Any, high: Any) -> Any:
+    distance = builder.sub(block, _splat(builder, low))
+    return builder.icmp_unsigned("<=", distance, _splat(builder, builder.sub(high, low)))
+
+
+@_intrinsic(types.uint64)
+def bytes_in(builder: Any, text: _Array, index: Any, ranges: list[Any]) -> Any:
+    """A bit for each of 64 bytes that lies in one of the inclusive ranges (low, high, low, ...)."""
+    block = text.load(index, LANES, _BYTES)
+    found = ir.VectorType(cgutils.bool_t, LANES)(None)
+    for low, high in zip(ranges[::2], ranges[1::2], strict=True):
+        found = builder.or_(found, _between(builder, block, low, high))
+    return builder.bitcast(found, _I64)
+
+
+@_intrinsic(types.void)
+def copy_block(builder: Any, target: _Array, at: Any, text: _Array, index: Any, lower: Any) -> None:
+    """Copy 64 bytes, with A to Z in lower case if `lower` is true."""
+    block = text.load(index, LANES, _BYTES)
+    capital = _between(builder, block, _I64(ord("A")), _I64(ord("Z")))
+    lowered = builder.or_(block, _splat(builder, builder.shl(lower, _I64(5))))
+    target.store(at, LANES, builder.select(capital, lowered, block))
+
+
+def _ordered(builder: Any, left: Any, right: Any) -> tuple[Any, Any]:
+    less = builder.icmp_unsigned("<", left, right)
+    return builder.select(less, left, right), builder.select(less, right, left)
+
+
+def _order_lanes(builder: Any, vector: Any, distance: int) -> Any:
+    """One step of a sorting network: order each lane with lane `index ^ distance`."""
+    count = vector.type.count
+    partners = [lane ^ distance for lane in range(count)]
+    low, high = _ordered(builder, vector, _shuffle(builder, vector, partners))
+    picks = [lane + count * (lane > partner) for lane, partner in enumerate(partners)]
+    return builder.shuffle_vector(low, high, ir.VectorType(_I32, count)(picks))
+
+
+def _sort_bitonic(builder: Any, vector: Any, span: int) -> Any:
+    while span := span // 2:
+        vector = _order_lanes(builder, vector, span)
+    return vector
+
+
+def _sort(builder: Any, keys: _Array, index: Any, count: int) -> None:
+    vector = keys.load(index, count, ir.VectorType(_I32, count))
+    for level in range(count.bit_length() - 1):
+        vector = _sort_bitonic(builder, _order_lanes(builder, vector, (2 << level) - 1), 1 << level)
+    keys.store(index, count, vector)
+
+
+@_intrinsic(types.void)
+def sort_few(builder: Any, keys: _Array, index: Any) -> None:
+    """Sort 16 uint32 keys."""
+    _sort(builder, keys, index, FEW_LANES)
+
+
+@_intrinsic(types.void)
+def sort_block(builder: Any, keys: _Array, index: Any) -> None:
+    """Sort 64 uint32 keys."""
+    _sort(builder, keys, index, LANES)
+
+
+@_intrinsic(types.void)
+def sort_bitonic_block(builder: Any, keys: _Array, index: Any) -> None:
+    """Sort 64 uint32 keys that rise and then fall, or are a rotation of that."""
+    vector = keys.load(index, LANES, ir.VectorType(_I32, LANES))
+    keys.store(index, LANES, _sort_bitonic(builder, vector, LANES))
+
+
+def _order_blocks(builder: Any, keys: _Array, first: Any, second: Any, lanes: list[int]) -> None:
+    left, right = (keys.load(at, LANES, ir.VectorType(_I32, LANES)) for at in (first, second))
+    low, high = _ordered(builder, left, _shuffle(builder, right, lanes))
+    keys.store(first, LANES, low)
+    keys.store(second, LANES, _shuffle(builder, high, lanes))
+
+
+@_intrinsic(types.void)
+def order_blocks(builder: Any, keys: _Array, first: Any, second: Any) -> None:
+    """Lane by lane, put the smaller key in the first block and the larger in the second."""
+    _order_blocks(builder, keys, first, second, list(range(LANES)))
+
+
+@_intrinsic(types.void)
+def order_mirrored_blocks(builder: Any, keys: _Array, first: Any, second: Any) -> None:
+    """As `order_blocks`, with the second block's lanes taken from the end."""
+    _order_blocks(builder, keys, first, second, list(reversed(range(LANES))))
+
+
+def _call(builder: Any, name: str, result_type: Any, *arguments: Any) -> Any:
+    signature = ir.FunctionType(result_type, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
+
+
+@_intrinsic(types.UniTuple(types.int64, 2))
+def string_buffer(builder: Any, tuple_id: Any, index: Any, as_bytes: Any) -> Any:
+    """The address and size of a tuple's item: a `str` in UTF-8, or `bytes`. Needs the GIL.
+
+    The address is 0 if the item is anything else. Only Python's stable ABI is used.
+    """
+    pointer = _I8.as_pointer()
+    item = _call(builder, "PyTuple_GetItem", pointer, builder.inttoptr(tuple_id, pointer), index)
+    address = cgutils.alloca_once(builder, pointer)
+    size = cgutils.alloca_once(builder, _I64)
+    builder.store(pointer(None), address)
+    with builder.if_else(cgutils.is_not_null(builder, as_bytes)) as (if_bytes, if_str):
+        with if_bytes:
+            _call(builder, "PyBytes_AsStringAndSize", _I32, item, address, size)
+        with if_str:
+            builder.store(_call(builder, "PyUnicode_AsUTF8AndSize", pointer, item, size), address)
+    found = builder.load(address)
+    with cgutils.if_unlikely(builder, cgutils.is_null(builder, found)):
+        _call(builder, "PyErr_Clear", ir.VoidType())
+    return cgutils.pack_array(builder, [builder.ptrtoint(found, _I64), builder.load(size)])

@@ -1,0 +1,41 @@
+"""How kernels are compiled and cached."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+
+BOUNDS_CHECKS = bool(getattr(numba.config, "BOUNDSCHECK", False))
+
+# Kernels never allocate, so reference counting (atomic, and inside hot loops) can go.
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def _build_stamp() -> str:
+    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    return hashlib.sha256(sources + bytes(BOUNDS_CHECKS)).hexdigest()[:12]
+
+
+_BUILD_STAMP = _build_stamp()
+
+
+def kernel(function: Callable[..., Any], *, nogil: bool = True) -> Callable[..., Any]:
+    """Compile `function` on first use, for calls from Python. Call it with one signature only."""
+    # Numba names a cache file after the function, and overlooks edits to callees in other files.
+    function.__qualname__ += f"_{_BUILD_STAMP}"
+    try:
+        return numba.njit(cache=True, nogil=nogil, **_OPTIONS)(function)
+    except RuntimeError:  # no cache folder is writable
+        return numba.njit(nogil=nogil, **_OPTIONS)(function)
+
+
+def kernel_with_gil(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A kernel that may call Python's C API."""
+    return kernel(function, nogil=False)
+
+
+def inline(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile `function` into the kernels that call it."""
+    return numba.extending.register_jitable(forceinline=True, **_OPTIONS)(function)

@@ -1,0 +1,66 @@
+"""The arrays that stages hand to each other."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy import uint64
+
+from fastbow.kernels.intrinsics import LANES, choose, load_8, store_8
+from fastbow.kernels.jit import inline
+
+# Spare elements after every buffer of ours, so that wide loads and stores need no tail case.
+SLACK = 4 * LANES
+
+# Every `Words.text` starts with these bytes, for words that the documents do not spell out.
+PREAMBLE = " \N{REPLACEMENT CHARACTER}".encode().ljust(8)
+PADDING_AT = 0
+REPLACEMENT_AT = 1
+SPACE = ord(" ")
+
+# A column matrix is uint32, (longest width, words): [w - 1, i] is the n-gram of width w at word i.
+UNKNOWN = 0xFFFFFFFE  # an n-gram that has no column
+NO_NGRAM = 0xFFFFFFFF  # too few words are left in the run
+
+
+class Words(NamedTuple):
+    """The words (or characters) of some documents. Word i is `text[starts[i]:ends[i]]`."""
+
+    text: np.ndarray  # uint8, with SLACK
+    starts: np.ndarray  # uint32, (words,)
+    ends: np.ndarray  # uint32, (words,)
+    document_ends: np.ndarray  # int64, (documents,): how many words come up to the end of each
+    run_ends: np.ndarray  # int64: the same for the runs of words that no n-gram may leave
+
+
+@inline
+def low_bits(count: int) -> uint64:
+    """A mask of the lowest `count` bits; none if it is negative, all if it is 64 or more."""
+    return uint64(choose(count >= 64, -1, (1 << (max(count, 0) & 63)) - 1))
+
+
+# [size] masks the first 8 and the next 8 bytes of a word, for sizes up to 16.
+_BYTE_MASKS = np.tril(np.full((17, 16), 0xFF, np.uint8), -1).view(np.uint64)
+
+
+@inline
+def load_16(text: np.ndarray, start: int, size: int) -> tuple[uint64, uint64]:
+    """The first 16 of `size` bytes, filled up with zeros."""
+    row = min(uint64(size), uint64(16))
+    return load_8(text, start) & _BYTE_MASKS[row, 0], load_8(text, start + 8) & _BYTE_MASKS[row, 1]
+
+
+@inline
+def copy_bytes(target: np.ndarray, at: int, text: np.ndarray, start: int, size: int) -> None:
+    """Copy `size` bytes, and up to 16 more."""
+    for offset in range(0, max(size, 1), 16):
+        store_8(target, at + offset, load_8(text, start + offset))
+        store_8(target, at + offset + 8, load_8(text, start + offset + 8))
+
+
+@inline
+def end_runs(row: np.ndarray, run_ends: np.ndarray, width: int, marker: int) -> None:
+    """Mark the places where an n-gram of `width` words would leave its run."""
+    for end in run_ends:
+        # Places that belong to an earlier, short run are due the same mark.
+        for index in range(max(end - width + 1, 0), end):
+            row[uint64(index)] = marker

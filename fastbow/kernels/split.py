@@ -1,0 +1,119 @@
+"""Stage 3: find where words start and end in standardized text."""
+
+import numpy as np
+from numpy import int64, uint64
+
+from fastbow.kernels.intrinsics import LANES, bytes_in, count_bits, trailing_zeros
+from fastbow.kernels.jit import inline, kernel
+from fastbow.kernels.layout import PREAMBLE, load_16, low_bits
+
+MAX_RANGES = 7
+MAX_SHORTEST_WORD = 4  # characters: that many always start within 16 bytes
+
+_FIRST_BYTE = len(PREAMBLE)
+_APOSTROPHE = tuple(b"''")
+_VISIBLE_ASCII = tuple(b"!~")
+_GROUP = 16
+_ONE = uint64(1)
+_LAST_BIT = uint64(63)
+_TOP_BITS = uint64(0x8080808080808080)
+
+
+@inline
+def _append_positions(bits: uint64, block: int, positions: np.ndarray, count: int) -> int:
+    """Append the position of each set bit, in fixed groups that the branch predictor can learn."""
+    at = count
+    count += count_bits(bits)
+    while True:
+        for lane in range(_GROUP):
+            positions[uint64(at + lane)] = block + trailing_zeros(bits)
+            bits &= bits - _ONE
+        at += _GROUP
+        if at >= count:
+            return count
+
+
+@kernel
+def split_words(
+    text: np.ndarray,
+    text_ends: np.ndarray,
+    letters: tuple[int, ...],
+    inner_apostrophes: bool,
+    punctuation_words: bool,
+    starts: np.ndarray,
+    ends: np.ndarray,
+    document_ends: np.ndarray,
+) -> int:
+    """Words are runs of bytes in the MAX_RANGES ranges `letters`. Returns their number."""
+    started = ended = 0
+    end = _FIRST_BYTE
+    for document in range(len(text_ends)):
+        start, end = end, text_ends[document]
+        letter_carry = joined_carry = alone_carry = uint64(0)
+        upcoming = bytes_in(text, start, letters) & low_bits(end - start)
+        for block in range(start, end + 1, LANES):
+            inside = low_bits(end - block)
+            joined = letter = upcoming
+            upcoming = bytes_in(text, block + LANES, letters) & low_bits(end - block - LANES)
+            if inner_apostrophes:
+                before = letter << _ONE | letter_carry
+                after = letter >> _ONE | upcoming << _LAST_BIT
+                joined |= bytes_in(text, block, _APOSTROPHE) & before & after
+            alone = uint64(0)
+            if punctuation_words:
+                alone = bytes_in(text, block, _VISIBLE_ASCII) & inside & ~joined
+            after_joined = joined << _ONE | joined_carry
+            after_alone = alone << _ONE | alone_carry
+            started = _append_positions(joined & ~after_joined | alone, block, starts, started)
+            ended = _append_positions(after_joined & ~joined | after_alone, block, ends, ended)
+            letter_carry = letter >> _LAST_BIT
+            joined_carry = joined >> _LAST_BIT
+            alone_carry = alone >> _LAST_BIT
+        document_ends[document] = ended
+    return ended
+
+
+@inline
+def _count_continuations(bits: uint64) -> int:
+    return count_bits(bits & ~(bits << _ONE) & _TOP_BITS)
+
+
+@kernel
+def drop_short_words(
+    text: np.ndarray, starts: np.ndarray, ends: np.ndarray, document_ends: np.ndarray, shortest: int
+) -> int:
+    """Keep, in place, the words of `shortest` characters or more. Returns their number."""
+    kept = last = 0
+    for document in range(len(document_ends)):
+        first, last = last, document_ends[document]
+        for word in range(uint64(first), uint64(last)):
+            start, end = starts[word], ends[word]
+            size = int64(end - start)
+            low, high = load_16(text, start, size)
+            characters = size - _count_continuations(low) - _count_continuations(high)
+            starts[uint64(kept)] = start
+            ends[uint64(kept)] = end
+            kept += characters >= shortest
+        document_ends[document] = kept
+    return kept
+
+
+@kernel
+def replace_words(
+    ids: np.ndarray,
+    replacements: np.ndarray,
+    starts: np.ndarray,
+    ends: np.ndarray,
+    document_ends: np.ndarray,
+) -> int:
+    """Give each word the bounds `replacements[id]`, and drop the empty. Returns their number."""
+    kept = last = 0
+    for document in range(len(document_ends)):
+        first, last = last, document_ends[document]
+        for word in range(uint64(first), uint64(last)):
+            start, end = replacements[ids[word], 0], replacements[ids[word], 1]
+            starts[uint64(kept)] = start
+            ends[uint64(kept)] = end
+            kept += end > start
+        document_ends[document] = kept
+    return kept

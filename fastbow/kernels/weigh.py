@@ -1,0 +1,42 @@
+"""Stage 6 of transforming: turn counts into weights."""
+
+import math
+
+import numpy as np
+from numpy import uint64
+
+from fastbow.kernels.emit import Rows
+from fastbow.kernels.jit import kernel
+
+# What a count becomes before it is multiplied by the idf.
+COUNT, PRESENCE, LOGARITHM = range(3)
+NO_NORM, L1_NORM, L2_NORM = range(3)
+
+_TABULATED = 256
+_LOGARITHMS = 1 + np.log(np.maximum(np.arange(_TABULATED), 1))
+
+
+@kernel
+def weigh_rows(
+    rows: Rows, frequency: int, by_length: bool, idf: np.ndarray, norm: int, values: np.ndarray
+) -> None:
+    """Fill `values`, float64. An empty `idf` (float64) is left out."""
+    last = 0
+    for document in range(len(rows.ends)):
+        first, last = last, rows.ends[document]
+        total = 0.0
+        for index in range(uint64(first), uint64(last)):
+            count = rows.counts[index]
+            value = 1.0 if frequency == PRESENCE else float(count)
+            if frequency == LOGARITHM:
+                value = _LOGARITHMS[uint64(count)] if count < _TABULATED else 1 + math.log(count)
+            if len(idf):
+                value *= idf[uint64(rows.indices[index])]
+            values[index] = value
+            total += value * value if norm == L2_NORM else abs(value)
+        divisor = float(rows.lengths[document]) if by_length else 1.0
+        if norm != NO_NORM:
+            divisor = math.sqrt(total) if norm == L2_NORM else total
+        if divisor != 0 and divisor != 1:
+            for index in range(uint64(first), uint64(last)):
+                values[index] /= divisor

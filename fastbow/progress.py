@@ -1,0 +1,37 @@
+"""A progress bar for work that turns out to be long."""
+
+import time
+from collections.abc import Iterable, Iterator
+
+from fastbow.documents import Documents
+
+_QUIET_SECONDS = 1.0
+
+
+def with_progress(blocks: Iterable[Documents], task: str, total: int | None) -> Iterator[Documents]:
+    """Pass blocks on. After a second, and only on a terminal, show how far they have come."""
+    blocks = iter(blocks)
+    deadline = time.monotonic() + _QUIET_SECONDS
+    done = 0
+    for block in blocks:
+        yield block
+        done += block.rows
+        if time.monotonic() > deadline:
+            break
+    else:
+        return
+
+    from tqdm import tqdm
+
+    with tqdm(
+        desc=task,
+        total=total,
+        initial=done,
+        unit=" texts",
+        unit_scale=True,
+        disable=None,
+        leave=False,
+    ) as bar:
+        for block in blocks:
+            yield block
+            bar.update(block.rows)

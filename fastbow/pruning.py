@@ -1,0 +1,90 @@
+"""A faster, smaller fit for a capped vocabulary: count only n-grams that could make the cut.
+
+A first pass counts n-grams by hash bin. A bin's count is an upper bound for each n-gram in it, so
+the second pass skips those in bins below a threshold. If the vocabulary then fills up with terms
+that all reach the threshold, nothing skipped could have entered it, and the result is exact.
+"""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from fastbow.columns import HashColumns
+from fastbow.counting import Sieve
+from fastbow.documents import Documents
+from fastbow.kernels.hashing import count_bins, look_up_bins
+from fastbow.kernels.layout import Words
+from fastbow.scanner import Scanner
+from fastbow.scratch import Scratch, borrow_scratch
+from fastbow.terms import TermCounts
+from fastbow.threads import Lender, run_in_order, thread_count
+
+_BINS_PER_TERM = 32
+_FEWEST_BINS = 2**16
+_SPARE_FACTOR = 2  # the threshold lets this many bins through for each term wanted
+_LEAST_BYTES_PER_TERM = 200  # on less text, counting everything is as quick
+
+
+def _bin_count(terms: int) -> int:
+    return max(8 * (_BINS_PER_TERM * terms // 8), _FEWEST_BINS)
+
+
+def is_worth_pruning(
+    size: int, scanner: Scanner, terms: int, memory_limit: int, threads: int | None
+) -> bool:
+    sketch_bytes = _bin_count(terms) * (4 * thread_count(threads) + 16)
+    repeats_a_width = len(set(scanner.widths)) < len(scanner.widths)
+    affordable = sketch_bytes <= min(memory_limit, 2**32) and not repeats_a_width
+    return (
+        scanner.longest > 1 and terms > 0 and size >= _LEAST_BYTES_PER_TERM * terms and affordable
+    )
+
+
+def choose_with_pruning(
+    blocks: Iterable[Documents],
+    scanner: Scanner,
+    terms: int,
+    threads: int | None,
+    choose: Callable[[Sieve], TermCounts],
+) -> TermCounts:
+    """`choose` counts what a sieve lets through, and ranks the best `terms` of that."""
+    hashing = HashColumns(scanner, _bin_count(terms))
+    bounds = _count_by_bin(blocks, scanner, hashing, threads)
+    threshold = np.partition(bounds, -_SPARE_FACTOR * terms)[-_SPARE_FACTOR * terms]
+    while True:
+        chosen = choose(_sieve(hashing, bounds >= threshold))
+        lowest = chosen.occurrences[-1] if len(chosen) == terms else 0
+        if lowest >= threshold or threshold <= 1:
+            return chosen
+        threshold = lowest  # the true cut is no lower, so this round is the last
+
+
+def _count_by_bin(
+    blocks: Iterable[Documents], scanner: Scanner, hashing: HashColumns, threads: int | None
+) -> np.ndarray:
+    """All widths count, so that the words and prefixes of a frequent n-gram get through too."""
+    sketches = Lender(lambda: np.zeros(hashing.size + 1, np.uint32))
+
+    def count(block: Documents) -> None:
+        sketch = sketches.take()
+        with borrow_scratch() as scratch:
+            count_bins(hashing.find(scanner.scan(block, scratch), scratch), sketch)
+        sketches.give_back(sketch)
+
+    run_in_order(count, blocks, lambda _: None, threads)
+    bounds = np.zeros(hashing.size, np.int64)
+    for sketch in sketches.idle:
+        bounds += sketch[:-1]
+    return bounds
+
+
+def _sieve(hashing: HashColumns, chosen: np.ndarray) -> Sieve:
+    bitmap = np.append(np.packbits(chosen, bitorder="little"), np.uint8(0))
+
+    def sieve(words: Words, scratch: Scratch) -> np.ndarray:
+        columns = hashing.find(words, scratch)
+        wanted = scratch.get_matrix("wanted", *columns.shape, np.uint8)
+        look_up_bins(columns, bitmap, wanted)
+        return wanted
+
+    return sieve

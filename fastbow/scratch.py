@@ -1,0 +1,46 @@
+"""Working arrays that each thread reuses, so that they stay in its cache."""
+
+import threading
+from typing import Any
+
+import numpy as np
+
+from fastbow.kernels.layout import SLACK
+
+_KEPT_BYTES = 2**23
+
+
+class Scratch(dict[str, np.ndarray]):
+    def get_array(self, name: str, count: int, dtype: Any) -> np.ndarray:
+        """At least `count` + SLACK elements, valid until `name` is asked for again."""
+        array = self.get(name)
+        if array is None or len(array) < count + SLACK:
+            array = np.empty(count + count // 4 + SLACK, dtype)
+            if array.nbytes <= _KEPT_BYTES:
+                self[name] = array
+        return array
+
+    def get_matrix(self, name: str, rows: int, columns: int, dtype: Any) -> np.ndarray:
+        size = rows * columns
+        return self.get_array(name, size, dtype)[:size].reshape(rows, columns)
+
+    def __enter__(self) -> "Scratch":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        _idle.scratches.append(self)
+
+
+class _Idle(threading.local):
+    def __init__(self) -> None:
+        # A stack, since a user's word function may itself call fastbow.
+        self.scratches: list[Scratch] = []
+
+
+_idle = _Idle()
+
+
+def borrow_scratch() -> Scratch:
+    """Scratch for the length of a `with` block."""
+    scratches = _idle.scratches
+    return scratches.pop() if scratches else Scratch()

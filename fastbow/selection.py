@@ -1,0 +1,54 @@
+"""Choose a vocabulary from counts: the most frequent first, and among equals the highest bytes."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fastbow.counts import NgramCounts
+from fastbow.terms import TermCounts
+
+
+class Selection(NamedTuple):
+    most_terms: int | None
+    min_df: int | float  # documents, or a share of them
+    max_df: int | float
+    excluded: bytes  # a reserved token, or b""
+
+    def shortlist(self, totals: TermCounts, documents: int) -> TermCounts:
+        """The best of sorted totals, still sorted."""
+        low, high = (df * documents if isinstance(df, float) else df for df in self[1:3])
+        allowed = (totals.documents >= low) & (totals.documents <= high)
+        allowed[totals.terms.find(self.excluded)] = False
+        indices = np.flatnonzero(allowed)
+        if self.most_terms is not None and len(indices) > self.most_terms:
+            occurrences = totals.occurrences[indices]
+            dropped = len(indices) - self.most_terms
+            cut = np.partition(occurrences, dropped - 1)[dropped - 1]
+            kept = occurrences > cut
+            ties = np.flatnonzero(occurrences == cut)
+            kept[ties[len(ties) - (self.most_terms - np.count_nonzero(kept)) :]] = True
+            indices = indices[kept]
+        return totals if len(indices) == len(totals) else totals.take(indices)
+
+    def combine(self, shortlists: Sequence[TermCounts], documents: int) -> TermCounts:
+        """One shortlist from several that share no term."""
+        if len(shortlists) == 1:
+            return shortlists[0]
+        return self.shortlist(TermCounts.concatenate(shortlists).totals(), documents)
+
+    def choose(self, counts: NgramCounts, threads: int | None) -> TermCounts:
+        """The vocabulary, in column order."""
+        shortlists: list[TermCounts] = []
+
+        def keep(shortlist: TermCounts) -> None:
+            shortlists.append(shortlist)
+            if self.most_terms is not None and sum(map(len, shortlists)) > 8 * self.most_terms:
+                shortlists[:] = [self.combine(shortlists, counts.documents)]
+
+        counts.reduce(lambda totals: self.shortlist(totals, counts.documents), keep, threads)
+        return ranked(self.combine(shortlists, counts.documents))
+
+
+def ranked(shortlist: TermCounts) -> TermCounts:
+    return shortlist.take(np.argsort(shortlist.occurrences, kind="stable")[::-1])

@@ -1,0 +1,140 @@
+"""Documents to words, by one of the rules: standardize, then split."""
+
+import functools
+import html
+
+import numpy as np
+
+from fastbow.documents import Documents, spans_between
+from fastbow.kernels.html import blank_tags
+from fastbow.kernels.layout import PREAMBLE, Words
+from fastbow.kernels.split import drop_short_words, split_words
+from fastbow.kernels.standardize import (
+    CONTEXTUAL,
+    MAX_GROWTH,
+    copy_bytes_as_keras,
+    rewrite_characters,
+)
+from fastbow.patterns import byte_ranges, parse_pattern
+from fastbow.rules import Rule, SklearnRule, UnicodeRule
+from fastbow.scratch import Scratch
+from fastbow.terms import decode, encode
+from fastbow.tokenizer import Tokenizer
+
+_PREAMBLE = np.frombuffer(PREAMBLE, np.uint8)
+_LETTERS = {
+    "keras": byte_ranges(lambda character: not character.encode().isspace()),
+    "unicode": byte_ranges(str.isalnum),
+}
+
+
+class Splitter:
+    """`rule=None` takes bytes as they are; `letters=None` makes one word of each text."""
+
+    def __init__(
+        self,
+        *,
+        rule: Rule | None = None,
+        letters: tuple[int, ...] | None = None,
+        lowercase: bool = False,
+        delete_punctuation: bool = False,
+        inner_apostrophes: bool = False,
+        punctuation_words: bool = False,
+        shortest: int = 1,
+    ) -> None:
+        self._rule, self._letters, self._shortest = rule, letters, shortest
+        self._lowercase, self._delete_punctuation = lowercase, delete_punctuation
+        self._word_options = inner_apostrophes, punctuation_words
+
+    @staticmethod
+    def of(tokenizer: Tokenizer) -> "Splitter":
+        split, lowercase, punctuation = tokenizer.split, tokenizer.lowercase, tokenizer.punctuation
+        if split == "tokenized" or tokenizer.has_subwords:
+            return Splitter()
+        whole = split == "none" or (split == "characters" and tokenizer.rule != "unicode")
+        make = functools.partial(Splitter, lowercase=lowercase)
+        if tokenizer.rule == "sklearn":
+            within = split == "characters_within_words"
+            pattern = None if whole else parse_pattern(r"\S+" if within else tokenizer.pattern)
+            rule = SklearnRule(lowercase, tokenizer.strip_accents, pattern, split == "characters")
+            if pattern is None:
+                return make(rule=rule)
+            return make(rule=rule, letters=pattern.byte_ranges, shortest=pattern.shortest)
+        letters = None if whole else _LETTERS[tokenizer.rule]
+        if tokenizer.rule == "keras":
+            return make(letters=letters, delete_punctuation=not punctuation)
+        return make(
+            rule=UnicodeRule(lowercase, tokenizer.strip_accents, punctuation, not whole),
+            letters=letters,
+            inner_apostrophes=True,
+            punctuation_words=punctuation,
+        )
+
+    def split(self, documents: Documents, scratch: Scratch) -> Words:
+        """The words lie in `scratch`."""
+        text_ends = np.empty(len(documents.spans), np.int64)
+        if self._rule is None:
+            staged, text = _buffers(documents.size, 1, scratch)
+            options = self._lowercase, self._delete_punctuation
+            copy_bytes_as_keras(documents.spans, *options, staged, text, text_ends)
+        else:
+            documents, text = self._rewrite(self._rule, documents, text_ends, scratch)
+        if self._letters is None:
+            return _whole_texts(text, text_ends, documents.token_ends)
+
+        starts = scratch.get_array("starts", documents.size, np.uint32)
+        ends = scratch.get_array("ends", documents.size, np.uint32)
+        document_ends = np.empty_like(text_ends)
+        found = starts, ends, document_ends
+        count = split_words(text, text_ends, self._letters, *self._word_options, *found)
+        if self._shortest > 1:
+            count = drop_short_words(text, *found, self._shortest)
+        return Words(text, starts[:count], ends[:count], document_ends, document_ends)
+
+    def _rewrite(
+        self, rule: Rule, documents: Documents, text_ends: np.ndarray, scratch: Scratch
+    ) -> tuple[Documents, np.ndarray]:
+        """Run the kernel until the rule's tables, or the rule itself, have settled every text."""
+        folded = np.zeros(len(text_ends), np.uint8)
+        troubles = np.empty_like(folded)
+        while True:
+            staged, text = _buffers(documents.size, MAX_GROWTH, scratch)
+            given = documents.spans, rule.tables, folded, self._lowercase
+            if not rewrite_characters(*given, staged, text, text_ends, troubles):
+                return documents, text
+            refolded = {}
+            unseen: tuple[set[str], set[str]] = set(), set()
+            for row in np.flatnonzero(troubles).tolist():
+                string = documents.read(row).decode("utf-8", "replace")
+                if troubles[row] >> CONTEXTUAL:
+                    refolded[row], folded[row] = rule.fold(string), True
+                else:
+                    unseen[folded[row]].update(string)
+            rule.learn(unseen[0], folded=False)
+            rule.learn(unseen[1], folded=True)
+            documents = documents.replace(list(refolded), list(refolded.values()))
+
+
+def _buffers(size: int, growth: int, scratch: Scratch) -> tuple[np.ndarray, np.ndarray]:
+    text = scratch.get_array("text", len(PREAMBLE) + growth * size, np.uint8)
+    text[: len(PREAMBLE)] = _PREAMBLE
+    return scratch.get_array("staged", size, np.uint8), text
+
+
+def _whole_texts(text: np.ndarray, text_ends: np.ndarray, token_ends: np.ndarray | None) -> Words:
+    """Make a word of each text that is not empty."""
+    edges = np.concatenate([[len(PREAMBLE)], text_ends]).astype(np.uint32)
+    kept = edges[1:] > edges[:-1]
+    totals = np.concatenate([[0], kept.cumsum()])
+    document_ends = totals[1:] if token_ends is None else totals[token_ends]
+    return Words(text, edges[:-1][kept], edges[1:][kept], document_ends, document_ends)
+
+
+def without_html(documents: Documents, scratch: Scratch) -> Documents:
+    text = scratch.get_array("untagged", documents.size, np.uint8)
+    has_ampersand = np.empty(documents.rows, bool)
+    blank_tags(documents.spans, text, has_ampersand)
+    offsets = np.concatenate([[0], documents.spans[:, 1].cumsum()])
+    documents = Documents(spans_between(text.ctypes.data, offsets), documents.size, text)
+    rows = np.flatnonzero(has_ampersand).tolist()
+    return documents.replace(rows, [encode(html.unescape(decode(documents.read(r)))) for r in rows])

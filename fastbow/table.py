@@ -1,0 +1,94 @@
+"""A growing table of ids for words and n-grams."""
+
+import os
+
+import numpy as np
+
+from fastbow.kernels import table as kernels
+from fastbow.kernels.layout import SLACK, Words
+from fastbow.limits import MAX_TABLE_ENTRIES, MAX_WIDTH
+from fastbow.scratch import Scratch
+from fastbow.terms import Terms
+
+_GROWTH = 4
+_HEADS_PER_ENTRY = 2
+_ADD_ALL, _ADD_NONE = np.ones((1, 1), np.uint8), np.zeros((1, 1), np.uint8)
+_KEEP_IDS = np.empty(0, np.uint32)
+
+
+def resized(array: np.ndarray, length: int) -> np.ndarray:
+    """A copy, filled up with zeros, which take no memory until they are written."""
+    new = np.zeros((length, *array.shape[1:]), array.dtype)
+    new[: len(array)] = array
+    return new
+
+
+class NgramTable:
+    """Any number of threads may `look_up`, as long as none adds."""
+
+    def __init__(self, capacity: int = 2**10) -> None:
+        # Random seeds keep chains short on any input. Ids and results do not depend on them.
+        state = np.concatenate([[1, 0], np.frombuffer(os.urandom(16), np.int64)])
+        keys, unused = np.zeros((1, 2), np.uint64), np.empty(0, np.uint32)
+        self._arrays = kernels.Table(unused, keys, unused, np.zeros(SLACK, np.uint8), state)
+        self._reserve(capacity)
+
+    def __len__(self) -> int:
+        """One more than the highest id."""
+        return int(self._arrays.state[kernels.ENTRIES])
+
+    @property
+    def capacity(self) -> int:
+        return len(self._arrays.links)
+
+    @property
+    def spelled(self) -> int:
+        """The bytes that long words take."""
+        return int(self._arrays.state[kernels.SPELLED])
+
+    def add(
+        self, words: Words, longest: int, scratch: Scratch, wanted: np.ndarray = _ADD_ALL
+    ) -> np.ndarray:
+        """The ids of all n-grams up to `longest` words. New ones get an id where `wanted`."""
+        # A long word takes 8 bytes more than its 16 or more.
+        needed = self.spelled + 2 * len(words.text) + SLACK
+        if needed > len(self._arrays.spellings):
+            spellings = resized(self._arrays.spellings[: self.spelled], 2 * needed)
+            self._arrays = self._arrays._replace(spellings=spellings)
+        return self._find(words, longest, wanted, _KEEP_IDS, scratch)
+
+    def look_up(
+        self, words: Words, longest: int, columns: np.ndarray, scratch: Scratch
+    ) -> np.ndarray:
+        """A column matrix, given the column of each id."""
+        return self._find(words, longest, _ADD_NONE, columns, scratch)
+
+    def spell(self, ids: np.ndarray, gap: int) -> Terms:
+        ids = np.ascontiguousarray(ids, np.uint32)
+        offsets = np.empty(len(ids) + 1, np.int64)
+        kernels.measure_terms(self._arrays, ids, gap, offsets)
+        terms = Terms.allocate(offsets)
+        parts = np.empty(MAX_WIDTH, np.uint32)
+        kernels.spell_terms(self._arrays, ids, gap, offsets, parts, terms.text)
+        return terms
+
+    def _find(
+        self, words: Words, longest: int, add: np.ndarray, columns: np.ndarray, scratch: Scratch
+    ) -> np.ndarray:
+        count = len(words.starts)
+        ids = scratch.get_matrix("ids", longest, count, np.uint32)
+        unsure = scratch.get_array("unsure", count, np.uint32)
+        while not kernels.find_ngrams(self._arrays, words, add, columns, unsure, ids):
+            self._reserve(_GROWTH * self.capacity)
+        return ids
+
+    def _reserve(self, entries: int) -> None:
+        if len(self) >= MAX_TABLE_ENTRIES:
+            raise ValueError(f"There are over {MAX_TABLE_ENTRIES:,} distinct n-grams, the limit.")
+        capacity = min(1 << (entries - 1).bit_length(), MAX_TABLE_ENTRIES)
+        self._arrays = self._arrays._replace(
+            heads=np.zeros(_HEADS_PER_ENTRY * capacity, np.uint32),
+            keys=resized(self._arrays.keys, capacity),
+            links=np.zeros(capacity, np.uint32),
+        )
+        kernels.rechain(self._arrays)

@@ -1,0 +1,168 @@
+"""Many byte strings in one buffer, with or without their counts."""
+
+import itertools
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fastbow.documents import Documents, locate, spans_between
+from fastbow.kernels.layout import SLACK
+from fastbow.kernels.locate import copy_spans
+from fastbow.kernels.terms import RADIX, assign_partitions, gather_terms, sort_terms
+
+
+def encode(term: str | bytes) -> bytes:
+    """Bytes that are not UTF-8 travel in a `str` as lone surrogates, as in file names."""
+    return term.encode("utf-8", "surrogateescape") if isinstance(term, str) else term
+
+
+def decode(term: bytes) -> str:
+    return term.decode("utf-8", "surrogateescape")
+
+
+def offsets_of(sizes: Iterable[np.ndarray]) -> np.ndarray:
+    offsets = np.concatenate([np.zeros(1, np.int64), *sizes])
+    return offsets.cumsum(out=offsets)
+
+
+@dataclass(frozen=True)
+class Terms:
+    text: np.ndarray  # uint8, with SLACK
+    offsets: np.ndarray  # int64, (terms + 1,), from 0
+
+    @classmethod
+    def allocate(cls, offsets: np.ndarray) -> "Terms":
+        return cls(np.zeros(offsets[-1] + SLACK, np.uint8), offsets)
+
+    @classmethod
+    def copy_of(cls, blocks: Sequence[Documents]) -> "Terms":
+        terms = cls.allocate(offsets_of(block.spans[:, 1] for block in blocks))
+        at = 0
+        for block in blocks:
+            copy_spans(block.spans, terms.text[at:])
+            at += block.size
+        return terms
+
+    @classmethod
+    def of(cls, strings: Iterable[str | bytes]) -> "Terms":
+        return cls.copy_of([locate(tuple(map(encode, strings)))])
+
+    @classmethod
+    def checked(cls, text: np.ndarray, offsets: np.ndarray) -> "Terms":
+        """Copy arrays that come from outside."""
+        if (text.dtype, text.ndim, offsets.dtype, offsets.ndim) != (np.uint8, 1, np.int64, 1):
+            raise ValueError("the terms have the wrong type or shape")
+        if offsets[0] != 0 or offsets[-1] != len(text) or (offsets[1:] <= offsets[:-1]).any():
+            raise ValueError("the terms' offsets do not rise from 0 to the end of their text")
+        terms = cls.allocate(offsets.copy())
+        terms.content[:] = text
+        return terms
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __reduce__(self) -> tuple[object, ...]:
+        # Unpickled arrays can be read-only or mapped; kernels get fresh ones.
+        return Terms.checked, (self.content, self.offsets)
+
+    @property
+    def content(self) -> np.ndarray:
+        return self.text[: self.offsets[-1]]
+
+    def documents(self) -> Documents:
+        spans = spans_between(self.text.ctypes.data, self.offsets)
+        return Documents(spans, int(self.offsets[-1]), self.text)
+
+    def to_list(self) -> list[str]:
+        content = self.content.tobytes()
+        return [decode(content[a:b]) for a, b in itertools.pairwise(self.offsets.tolist())]
+
+    def find(self, term: bytes) -> np.ndarray:
+        """The indices at which `term` stands."""
+        indices = np.flatnonzero(np.diff(self.offsets) == len(term))
+        for place, byte in enumerate(term):
+            indices = indices[self.text[self.offsets[indices] + place] == byte]
+        return indices
+
+
+@dataclass(frozen=True)
+class TermCounts:
+    terms: Terms
+    counts: np.ndarray  # int64, (terms, 2): occurrences and documents
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["TermCounts"]) -> "TermCounts":
+        if len(parts) == 1:
+            return parts[0]
+        text = np.concatenate([*(part.terms.content for part in parts), np.zeros(SLACK, np.uint8)])
+        offsets = offsets_of(np.diff(part.terms.offsets) for part in parts)
+        counts = np.concatenate([np.empty((0, 2), np.int64), *(part.counts for part in parts)])
+        return cls(Terms(text, offsets), counts)
+
+    def __len__(self) -> int:
+        return len(self.counts)
+
+    @property
+    def occurrences(self) -> np.ndarray:
+        return self.counts[:, 0]
+
+    @property
+    def documents(self) -> np.ndarray:
+        return self.counts[:, 1]
+
+    @property
+    def nbytes(self) -> int:
+        return int(self.terms.offsets[-1]) + self.terms.offsets.nbytes + self.counts.nbytes
+
+    def take(self, indices: np.ndarray, repeats: np.ndarray | None = None) -> "TermCounts":
+        """The terms at distinct `indices`. One marked as a repeat adds to the one before it."""
+        if repeats is None:
+            repeats = np.zeros(len(indices), bool)
+        count = len(indices) - np.count_nonzero(repeats)
+        text, offsets = np.empty_like(self.terms.text), np.empty(count + 1, np.int64)
+        counts = np.zeros((count, 2), np.int64)
+        old = self.terms.text, self.terms.offsets, np.require(self.counts, np.int64, "CAWE")
+        gather_terms(*old, np.ascontiguousarray(indices, np.int64), repeats, text, offsets, counts)
+        text.resize(offsets[-1] + SLACK, refcheck=False)
+        return TermCounts(Terms(text, offsets), counts)
+
+    def totals(self) -> "TermCounts":
+        """Each term once, in byte order, with the sums of its counts."""
+        count = len(self)
+        items = np.empty((count, 2), np.uint64)
+        items[:, 1] = np.arange(count)
+        repeats = np.zeros(count, bool)
+        sort_terms(
+            self.terms.text,
+            self.terms.offsets,
+            items,
+            np.empty_like(items),
+            np.empty(RADIX, np.int64),
+            np.empty((count // 2 + 2, 3), np.int64),
+            repeats,
+        )
+        order = items[:, 1].astype(np.int64)
+        del items
+        return self.take(order, repeats)
+
+    def partition(self, count: int, seed: int) -> list["TermCounts"]:
+        """Split by a hash of the term, so that equal terms meet. Seeds give unrelated splits."""
+        numbers = self._partition_numbers(count, seed)
+        grouped = self.take(np.argsort(numbers, kind="stable"))
+        edges = offsets_of([np.bincount(numbers, minlength=count)])
+        return [grouped._slice(first, last) for first, last in itertools.pairwise(edges)]
+
+    def piece(self, number: int, count: int, seed: int) -> "TermCounts":
+        """One of `partition(count, seed)`."""
+        return self.take(np.flatnonzero(self._partition_numbers(count, seed) == number))
+
+    def _partition_numbers(self, count: int, seed: int) -> np.ndarray:
+        numbers = np.empty(len(self), np.uint16)
+        assign_partitions(self.terms.text, self.terms.offsets, count, seed, numbers)
+        return numbers
+
+    def _slice(self, first: int, last: int) -> "TermCounts":
+        offsets = self.terms.offsets[first : last + 1]
+        text = self.terms.text[offsets[0] : offsets[-1] + SLACK]
+        return TermCounts(Terms(text, offsets - offsets[0]), self.counts[first:last])

@@ -65,7 +65,7 @@ def multiply(batch: Sequence[Any], kernel: Any) -> Any:
     """Return `batch @ kernel`. The gradient for `kernel` is dense, which suits every optimizer."""
     shape, rows, columns, values = batch
     num_rows, (num_features, units) = ops.shape(shape)[0], kernel.shape
-    kernel = ops.convert_to_tensor(kernel)
+    kernel = ops.reshape(kernel, kernel.shape)  # Reads the variable as a plain tensor.
     values = ops.cast(values, kernel.dtype)
     safe_columns = ops.maximum(columns, 0)
 

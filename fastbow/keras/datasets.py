@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import keras
@@ -12,7 +12,9 @@ from scipy.sparse import csr_array
 from fastbow.extras import require
 from fastbow.keras import blocks
 from fastbow.keras.feed import Chunk, Feed
+from fastbow.keras.outputs import coordinates
 
+Batch = tuple[Any, ...]
 # Lays out a chunk's entries as (bounds of the batches, *arrays).
 Pack = Callable[[csr_array, int], tuple[np.ndarray, ...]]
 
@@ -23,6 +25,7 @@ def tf_dataset(
     labels: Any = None,
     *,
     sample_weight: Any = None,
+    classes: Sequence[Any] | None = None,
     batch_size: int = 64,
     shuffle: bool = False,
     seed: int | None = None,
@@ -37,9 +40,10 @@ def tf_dataset(
         texts: a container of texts, a SciPy sparse matrix of features, or a stream. A stream is
             a `tf.data.Dataset`, an object that can be iterated again, or a function that returns
             an iterator. It yields `texts`, `(texts, labels)` or `(texts, labels, weights)` in
-            batches of any size.
+            batches of any size, or the batches of `fastbow.corpus.read_batches`.
         labels: numbers, one or one row for each text. Leave them out to predict.
         sample_weight: one weight for each text.
+        classes: names that labels are numbered by. A list of names becomes a row of 0s and 1s.
         batch_size: the rows in each batch but the last.
         shuffle: use a new order in each epoch. A stream is shuffled within 64 MB of text.
         seed: fixes those orders.
@@ -48,7 +52,9 @@ def tf_dataset(
     tf = require("tensorflow", extra="train")
     if keras.backend.backend() == "torch":
         raise ValueError("PyTorch models take no tf.SparseTensor. Use `fastbow.keras.batches`.")
-    feed = Feed(vectorizer, texts, labels, sample_weight, batch_size, shuffle, seed, num_texts)
+    feed = Feed(
+        vectorizer, texts, labels, sample_weight, classes, batch_size, shuffle, seed, num_texts
+    )
     width = feed.sample.matrix.shape[1]
 
     def assemble(num_rows: Any, indices: Any, values: Any) -> Any:
@@ -63,6 +69,7 @@ def batches(
     labels: Any = None,
     *,
     sample_weight: Any = None,
+    classes: Sequence[Any] | None = None,
     batch_size: int = 64,
     shuffle: bool = False,
     seed: int | None = None,
@@ -73,31 +80,34 @@ def batches(
     The arguments are those of `tf_dataset`. The result is a `tf.data.Dataset` on the TensorFlow
     backend and a `keras.utils.PyDataset` on the others.
     """
-    feed = Feed(vectorizer, texts, labels, sample_weight, batch_size, shuffle, seed, num_texts)
-    if keras.backend.backend() != "tensorflow":
-        return _StreamedBatches(feed) if feed.table is None else _TableBatches(feed)
-    import tensorflow as tf
-
+    feed = Feed(
+        vectorizer, texts, labels, sample_weight, classes, batch_size, shuffle, seed, num_texts
+    )
     width = feed.sample.matrix.shape[1]
+    capacity = blocks.usual_capacity(feed.sample.matrix, feed.batch_size)
+    pack = functools.partial(blocks.pack, capacity=capacity)
+    on_tensorflow = keras.backend.backend() == "tensorflow"
+    zeros = keras.ops.zeros if on_tensorflow else np.zeros
 
     def assemble(num_rows: Any, *arrays: Any) -> Any:
-        return tf.zeros([num_rows, width, 0], tf.int32), *arrays
+        return zeros((num_rows, width, 0), "int32"), *arrays
 
-    return _dataset(feed, _block_packer(feed), assemble)
+    def cut_chunk(chunk: Chunk) -> Iterator[Batch]:
+        spans, arrays, targets = _packed(chunk, pack, feed.batch_size)
+        return (_cut(span, arrays, targets, assemble) for span in spans)
 
-
-def _block_packer(feed: Feed) -> Pack:
-    capacity = blocks.usual_capacity(feed.sample.matrix, feed.batch_size)
-    return functools.partial(blocks.pack, capacity=capacity)
+    if on_tensorflow:
+        data = _dataset(feed, pack, assemble)
+    else:
+        data = (_StreamedBatches if feed.table is None else _TableBatches)(feed, cut_chunk)
+    data.label_range = feed.label_range
+    return data
 
 
 def _pack_coordinates(matrix: csr_array, batch_size: int) -> tuple[np.ndarray, ...]:
     num_rows = matrix.shape[0]
-    rows = np.arange(num_rows, dtype=np.int64) % batch_size
-    indices = np.repeat(np.column_stack([rows, rows]), np.diff(matrix.indptr), axis=0)
-    indices[:, 1] = matrix.indices
     bounds = np.append(matrix.indptr[:num_rows:batch_size], matrix.nnz).astype(np.int64)
-    return bounds, indices, matrix.data
+    return bounds, coordinates(matrix, np.arange(num_rows) % batch_size), matrix.data
 
 
 def _packed(chunk: Chunk, pack: Pack, batch_size: int) -> tuple[Any, ...]:
@@ -108,7 +118,7 @@ def _packed(chunk: Chunk, pack: Pack, batch_size: int) -> tuple[Any, ...]:
     return spans, tuple(arrays), chunk.targets
 
 
-def _cut(span: Any, arrays: Any, targets: Any, assemble: Callable[..., Any]) -> tuple[Any, ...]:
+def _cut(span: Any, arrays: Any, targets: Any, assemble: Callable[..., Any]) -> Batch:
     """One batch of a packed chunk, from NumPy arrays or inside a graph."""
     first_row, end_row, first_entry, end_entry = span
     features = assemble(end_row - first_row, *(array[first_entry:end_entry] for array in arrays))
@@ -146,45 +156,37 @@ def _dataset(feed: Feed, pack: Pack, assemble: Callable[..., Any]) -> Any:
     )
 
 
-def _numpy_batches(chunk: Chunk, pack: Pack, batch_size: int) -> Iterator[tuple[Any, ...]]:
-    def assemble(num_rows: int, *arrays: np.ndarray) -> tuple[np.ndarray, ...]:
-        return np.zeros((num_rows, chunk.matrix.shape[1], 0), np.int32), *arrays
-
-    spans, arrays, targets = _packed(chunk, pack, batch_size)
-    return (_cut(span, arrays, targets, assemble) for span in spans)
-
-
 class _TableBatches(keras.utils.PyDataset):
     """Rows in memory. Keras asks for their batches in any order, so each is made when asked for."""
 
-    def __init__(self, feed: Feed) -> None:
+    def __init__(self, feed: Feed, cut: Callable[[Chunk], Iterator[Batch]]) -> None:
         super().__init__()
-        self._feed, self._pack, self._epochs = feed, _block_packer(feed), itertools.count()
-        self._shuffle()
+        self._feed, self._cut, self._epochs = feed, cut, itertools.count()
+        self._order = feed.order(feed.table.num_rows, next(self._epochs), 0)
 
     def __len__(self) -> int:
         return self._feed.num_batches
 
-    def __getitem__(self, index: int) -> tuple[Any, ...]:
+    def __getitem__(self, index: int) -> Batch:
         feed = self._feed
         start = range(0, len(self._order), feed.batch_size)[index]
         chunk = feed.vectorize(feed.table.take(self._order[start : start + feed.batch_size]))
-        return next(_numpy_batches(chunk, self._pack, feed.batch_size))
+        return next(self._cut(chunk))
 
     def on_epoch_end(self) -> None:
-        self._shuffle()
-
-    def _shuffle(self) -> None:
-        self._order = self._feed.order(self._feed.table.num_rows, next(self._epochs), 0)
+        self._order = self._feed.order(len(self._order), next(self._epochs), 0)
 
 
 class _StreamedBatches(keras.utils.PyDataset):
     """A stream cannot seek, so it gives its next batch, whichever one Keras asks for."""
 
-    def __init__(self, feed: Feed) -> None:
+    def __init__(self, feed: Feed, cut: Callable[[Chunk], Iterator[Batch]]) -> None:
         super().__init__()
-        self._feed, self._pack, self._epochs = feed, _block_packer(feed), itertools.count()
+        self._feed, self._cut, self._epochs = feed, cut, itertools.count()
         self._batches, self._at_epoch_start = self._endless(), False
+
+    def __len__(self) -> int:
+        return self._feed.num_batches
 
     @property
     def num_batches(self) -> int | None:
@@ -193,14 +195,14 @@ class _StreamedBatches(keras.utils.PyDataset):
     def on_epoch_begin(self) -> None:
         self._at_epoch_start = True
 
-    def __getitem__(self, index: int) -> tuple[Any, ...]:
+    def __getitem__(self, index: int) -> Batch:
         # A pass in order, as `predict` makes, starts at the top even if the last was cut short.
         if self._at_epoch_start and index == 0:
             self._batches = self._endless()
         self._at_epoch_start = False
         return next(self._batches)
 
-    def _endless(self) -> Iterator[tuple[Any, ...]]:
+    def _endless(self) -> Iterator[Batch]:
         for epoch in self._epochs:
             for chunk in self._feed.chunks(epoch):
-                yield from _numpy_batches(chunk, self._pack, self._feed.batch_size)
+                yield from self._cut(chunk)

@@ -1,15 +1,20 @@
 """Texts and labels, in memory or streamed, as shuffled chunks of vectorized rows."""
 
+import itertools
 import random
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 from scipy import sparse
 
-from fastbow.keras.inputs import holds_texts, is_tf_dataset, to_texts
-from fastbow.texts import as_arrow
+from fastbow.keras.inputs import (
+    STEP_TEXTS,
+    has_labels,
+    holds_texts,
+    is_tf,
+)
+from fastbow.keras.table import Table
 
 # Enough to repay the cost of a generator's step, and little enough to stay in the cache.
 _CHUNK_BYTES = 2**21
@@ -26,22 +31,6 @@ class Chunk(NamedTuple):
     targets: tuple[np.ndarray, ...]
 
 
-class Table(NamedTuple):
-    """Rows in memory. `documents` is an array of texts, or a matrix of their features."""
-
-    documents: Any
-    targets: tuple[np.ndarray, ...]
-
-    @property
-    def num_rows(self) -> int:
-        return self.documents.shape[0] if sparse.issparse(self.documents) else len(self.documents)
-
-    def take(self, rows: np.ndarray) -> "Table":
-        is_arrow = isinstance(self.documents, pa.Array)
-        documents = self.documents.take(rows) if is_arrow else self.documents[rows]
-        return Table(documents, tuple(target[rows] for target in self.targets))
-
-
 class Feed:
     """The rows behind `batches` and `tf_dataset`, whose docstrings describe the arguments."""
 
@@ -51,6 +40,7 @@ class Feed:
         texts: Any,
         labels: Any,
         sample_weight: Any,
+        classes: Sequence[Any] | None,
         batch_size: int,
         shuffle: bool,
         seed: int | None,
@@ -59,13 +49,13 @@ class Feed:
         if not isinstance(batch_size, int | np.integer) or batch_size < 1:
             raise ValueError(f"batch_size must be a positive integer, not {batch_size!r}.")
         self.batch_size = int(batch_size)
-        self._vectorizer, self._shuffle = vectorizer, shuffle
+        self._vectorizer, self._classes, self._shuffle = vectorizer, classes, shuffle
         # Python's generator is the one that `keras.utils.set_random_seed` seeds.
         self._seed = random.getrandbits(63) if seed is None else seed
-        self.table: Table | None = None
+        self.table: Any = None  # For rows in memory.
         if sparse.issparse(texts) or holds_texts(texts):
-            self.table = first = _table(texts, labels, sample_weight)
-            num_texts = first.num_rows
+            self.table = first = Table.of(texts, labels, sample_weight, classes=classes)
+            num_texts, ranges = first.num_rows, [first.label_range]
         elif labels is not None or sample_weight is not None:
             raise ValueError(
                 "A stream brings its own labels: each of its batches is (texts, labels) or "
@@ -73,14 +63,18 @@ class Feed:
             )
         else:
             self._read = _reader(texts)
-            first = next(self._windows(_CHUNK_BYTES), _table([]))
+            first = next(self._windows(_CHUNK_BYTES), Table.of([]))
+            ranges = [first.label_range]
             if num_texts is None and not _is_endless(texts):
-                num_texts = sum(part.num_rows for part in self._parts())
+                counted = [(part.num_rows, part.label_range) for part in self._parts()]
+                num_texts, ranges = sum(rows for rows, _ in counted), [ends for _, ends in counted]
         if first.num_rows == 0:
             raise ValueError("There are no texts to make batches of.")
         if num_texts is not None:
             self.batch_size = min(self.batch_size, num_texts)
-        self.num_batches = None if num_texts is None else -(-num_texts // self.batch_size)
+        self.num_batches: Any = None if num_texts is None else -(-num_texts // self.batch_size)
+        ends = sorted(itertools.chain(*ranges))
+        self.label_range = (*ends[:1], *ends[-1:])
         spread = np.linspace(0, first.num_rows - 1, min(first.num_rows, _SAMPLE_ROWS), dtype=int)
         self.sample = self.vectorize(first.take(spread))
 
@@ -108,17 +102,17 @@ class Feed:
         windows = self._windows(limit) if self.table is None else [self.table]
         for number, window in enumerate(windows):
             order = self.order(window.num_rows, epoch, number)
-            batch_bytes = _bytes_per_row(window.documents) * self.batch_size
+            batch_bytes = window.size * self.batch_size / window.num_rows
             step = self.batch_size * int(np.clip(_CHUNK_BYTES // batch_bytes, 1, _CHUNK_BATCHES))
             for start in range(0, len(order), step):
                 yield self.vectorize(window.take(order[start : start + step]))
 
     def _parts(self) -> Iterator[Table]:
         for number, part in enumerate(self._read()):
-            is_tuple = isinstance(part, tuple) and not isinstance(part[0], str | bytes)
-            texts, *targets = part if is_tuple else (part,)
+            if hasattr(part, "texts"):  # A batch of `fastbow.corpus.read_batches`.
+                part = (part.texts, part.labels)
             try:
-                table = _table(as_arrow(to_texts(texts)), *targets)
+                table = Table.of(*part if has_labels(part) else [part], classes=self._classes)
             except (TypeError, ValueError) as error:
                 raise ValueError(f"In batch {number} of the stream: {error}") from error
             if table.num_rows:
@@ -130,76 +124,27 @@ class Feed:
         size = rows = 0
         for part in self._parts():
             parts.append(part)
-            size += part.documents.nbytes + sum(target.nbytes for target in part.targets)
+            size += part.size
             rows += part.num_rows
             if size >= limit and rows >= self.batch_size:
-                window = _joined(parts)
+                window = Table.joined(parts)
                 whole = rows - rows % self.batch_size
-                parts, size, rows = [window.take(np.arange(whole, rows))], 0, rows - whole
-                yield Table(window.documents[:whole], window.targets)
+                # A copy of the rest, as pointers would keep every earlier window alive.
+                rest = window.take(np.arange(whole, rows))
+                parts = [Table.of(rest.documents.read_all())._replace(targets=rest.targets)]
+                size, rows = 0, rest.num_rows
+                yield window.take(np.arange(whole))
         if rows:
-            yield _joined(parts)
-
-
-def _table(texts: Any, labels: Any = None, weights: Any = None) -> Table:
-    if labels is None and weights is not None:
-        raise ValueError("sample_weight needs labels.")
-    named = {"labels": labels, "sample_weight": weights}
-    targets = {name: _numbers(name, value) for name, value in named.items() if value is not None}
-    table = Table(_documents(texts), tuple(targets.values()))
-    for name, target in targets.items():
-        if len(target) != table.num_rows:
-            raise ValueError(f"There are {table.num_rows} texts, but {len(target)} {name}.")
-    return table
-
-
-def _documents(texts: Any) -> Any:
-    if sparse.issparse(texts):
-        return sparse.csr_array(texts, dtype=np.float32)
-    texts = to_texts(texts)
-    if isinstance(texts, list | tuple | np.ndarray) and set(map(type, texts)) <= {str, bytes}:
-        return np.array(texts, dtype=object)  # References only, where Arrow would copy the text.
-    return as_arrow(texts)
-
-
-def _numbers(name: str, values: Any) -> np.ndarray:
-    array = np.atleast_1d(values.toarray() if sparse.issparse(values) else values)
-    if array.dtype == object:
-        array = np.array(array.tolist())
-    if array.dtype.kind not in "biuf":
-        raise ValueError(
-            f"{name} must be numbers, not {array[:3].tolist()}. For class names, use "
-            "`classes, labels = numpy.unique(names, return_inverse=True)`."
-        )
-    missing = np.argwhere(~np.isfinite(array))
-    if len(missing):
-        raise ValueError(f"Row {missing[0, 0]} of {name} is {array[tuple(missing[0])]}.")
-    is_class = name == "labels" and array.dtype.kind != "f"
-    return array.astype(np.int32 if is_class else np.float32)
-
-
-def _bytes_per_row(documents: Any) -> float:
-    if sparse.issparse(documents):
-        return 1 + 2 * documents.data.nbytes / documents.shape[0]
-    size = documents.nbytes if isinstance(documents, pa.Array) else sum(map(len, documents))
-    return 1 + size / max(len(documents), 1)
-
-
-def _joined(tables: Sequence[Table]) -> Table:
-    targets = zip(*(table.targets for table in tables), strict=True)
-    return Table(
-        pa.concat_arrays([table.documents for table in tables]), tuple(map(np.concatenate, targets))
-    )
+            yield Table.joined(parts)
 
 
 def _reader(stream: Any) -> Callable[[], Iterable[Any]]:
-    if is_tf_dataset(stream):
+    if is_tf(stream, "data.Dataset"):
         import tensorflow as tf
 
-        # A step of a dataset's iterator costs more than vectorizing a small batch.
-        if tf.nest.flatten(stream.element_spec)[0].shape.rank != 0:
-            stream = stream.unbatch()
-        return stream.batch(1024).prefetch(1).as_numpy_iterator
+        is_batched = tf.nest.flatten(stream.element_spec)[0].shape.rank != 0
+        regroup = stream.rebatch if is_batched else stream.batch
+        return regroup(STEP_TEXTS).prefetch(1).as_numpy_iterator
     if isinstance(stream, Iterator):
         raise ValueError(
             "An iterator can be read only once, and each epoch reads the texts again. "
@@ -209,4 +154,4 @@ def _reader(stream: Any) -> Callable[[], Iterable[Any]]:
 
 
 def _is_endless(stream: Any) -> bool:
-    return is_tf_dataset(stream) and stream.cardinality() == -1
+    return is_tf(stream, "data.Dataset") and stream.cardinality() == -1

@@ -1,20 +1,27 @@
 """The containers of Keras and TensorFlow, as containers that the engine reads."""
 
+import itertools
+import math
+import operator
 import sys
-from collections.abc import Sized
-from typing import Any
+from collections.abc import Iterator, Sized
+from typing import Any, NamedTuple
 
 import numpy as np
 
+# A step of a dataset's iterator costs as much as vectorizing a hundred texts.
+STEP_TEXTS = 1024
 
-def is_tf_dataset(data: Any) -> bool:
+
+def is_tf(data: Any, kind: str) -> bool:
+    """Whether `data` is a `tf.<kind>`, found without importing TensorFlow."""
     tf = sys.modules.get("tensorflow")
-    return tf is not None and isinstance(data, tf.data.Dataset)
+    return tf is not None and isinstance(data, operator.attrgetter(kind)(tf))
 
 
-def is_tf_tensor(data: Any) -> bool:
-    tf = sys.modules.get("tensorflow")
-    return tf is not None and isinstance(data, tf.Tensor)
+def in_graph(data: Any) -> bool:
+    is_tensor = is_tf(data, "Tensor") or is_tf(data, "RaggedTensor")
+    return is_tensor and not sys.modules["tensorflow"].executing_eagerly()
 
 
 def holds_texts(data: Any) -> bool:
@@ -26,10 +33,83 @@ def holds_texts(data: Any) -> bool:
     )
 
 
-def to_texts(data: Any) -> Any:
-    """Turn a tensor into an array, and a column of shape (B, 1) into a vector."""
-    if is_tf_tensor(data):
-        data = np.atleast_1d(np.asarray(data.numpy(), dtype=object))
-    if isinstance(data, np.ndarray) and data.shape[1:] == (1,):
-        return data[:, 0]
-    return data
+def to_array(data: Any) -> Any:
+    """Make an array of a string, a list or an eager tensor, and leave other containers alone."""
+    if is_tf(data, "Tensor") and not in_graph(data):
+        data = data.numpy()
+    return np.array(data, dtype=object) if isinstance(data, str | bytes | list | tuple) else data
+
+
+def first_of_each(stream: Any) -> Iterator[Any]:
+    """The texts of each step of a stream, less any labels. Lone texts are gathered in columns."""
+    steps = (step[0] if has_labels(step) else step for step in stream)
+    for is_lone, run in itertools.groupby(steps, key=_is_lone):
+        if not is_lone:
+            yield from run
+            continue
+        while texts := list(itertools.islice(run, STEP_TEXTS)):
+            yield np.array(texts, dtype=object)[:, None]
+
+
+def has_labels(step: Any) -> bool:
+    """Whether a stream's step is `(texts, labels, ...)`. A tuple of strings is only texts."""
+    return isinstance(step, tuple) and not all(isinstance(item, str | bytes) for item in step)
+
+
+def _is_lone(step: Any) -> bool:
+    return isinstance(step, str | bytes) or not isinstance(step, Sized)
+
+
+class Flat(NamedTuple):
+    """A layer's input of any shape, as a flat run of documents. Also holds a graph's tensors."""
+
+    strings: Any  # One for each document, or, with `row_splits`, one for each word.
+    row_splits: Any
+    shape: tuple[Any, ...]  # How the documents were arranged.
+    is_ragged: bool = True  # False where the input itself gave every document the same length.
+
+    @classmethod
+    def of_texts(cls, texts: Any) -> "Flat":
+        texts = without_last_axis(texts)
+        if not (isinstance(texts, np.ndarray) or in_graph(texts)):
+            return cls(texts, None, (len(texts),))
+        return cls(_flat(texts), None, _shape(texts))
+
+    @classmethod
+    def of_words(cls, words: Any) -> "Flat":
+        """The last axis runs over the words of a document."""
+        if is_tf(words, "RaggedTensor"):
+            return cls(to_array(words.values), words.row_splits, (words.nrows(),))
+        if not in_graph(words):
+            words = np.asarray(words)
+            if words.ndim == 1 and len(words) and isinstance(words[0], list):
+                row_splits = np.cumsum([0, *map(len, words)])
+                return cls(list(itertools.chain(*words)), row_splits, words.shape)
+        *shape, length = _shape(words) or (1,)
+        arange = sys.modules["tensorflow"].range if in_graph(words) else np.arange
+        return cls(_flat(words), arange(math.prod(shape) + 1) * length, tuple(shape), False)
+
+
+def without_last_axis(texts: Any) -> Any:
+    """Texts of shape (B, 1) are a column of B texts."""
+    if not (isinstance(texts, np.ndarray) or in_graph(texts) or is_tf(texts, "RaggedTensor")):
+        return texts
+    if len(texts.shape) > 1 and texts.shape[-1] != 1:
+        raise ValueError(
+            "To be split into words, the input's rank must be 1 or its last dimension must be 1. "
+            f"Received shape {texts.shape}."
+        )
+    return texts[..., 0] if len(texts.shape) > 1 else texts
+
+
+def _flat(array: Any) -> Any:
+    if len(array.shape) == 1:
+        return array
+    return sys.modules["tensorflow"].reshape(array, [-1]) if in_graph(array) else array.ravel()
+
+
+def _shape(array: Any) -> tuple[Any, ...]:
+    return tuple(
+        sys.modules["tensorflow"].shape(array)[axis] if size is None else size
+        for axis, size in enumerate(array.shape)
+    )

@@ -1,0 +1,298 @@
+"""A drop-in for `keras.layers.TextVectorization`."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import fields
+from typing import Any
+
+import keras
+import numpy as np
+
+from fastbow import Vectorizer
+from fastbow.keras import inputs as containers
+from fastbow.keras import outputs, stock, words
+from fastbow.keras.arguments import Arguments
+
+
+@keras.saving.register_keras_serializable(package="fastbow")
+class TextVectorization(keras.layers.Layer):
+    """`keras.layers.TextVectorization` on fastbow's kernels: the same arguments and results.
+
+    1. Callables given as `standardize` or `split` run first, in the graph if there is one.
+    2. A `Vectorizer` does the rest. A graph calls back to it once for each batch.
+    3. While a SavedModel is being written, Keras's own layer stands in for both steps.
+
+    docs/keras.md lists the differences from Keras.
+    """
+
+    def __init__(
+        self,
+        max_tokens: int | None = None,
+        standardize: Any = "lower_and_strip_punctuation",
+        split: Any = "whitespace",
+        ngrams: Any = None,
+        output_mode: str = "int",
+        output_sequence_length: int | None = None,
+        pad_to_max_tokens: bool = False,
+        vocabulary: Any = None,
+        idf_weights: Any = None,
+        sparse: bool = False,
+        ragged: bool = False,
+        encoding: str = "utf-8",
+        name: str | None = None,
+        **kwargs: Any,
+    ) -> None:
+        has_input_vocabulary = kwargs.pop("has_input_vocabulary", vocabulary is not None)
+        kwargs.pop("vocabulary_size", None)
+        super().__init__(name=name, **kwargs)
+        self._convert_input_args = False
+        self._allow_non_tensor_positional_args = True
+        self.supports_jit = False
+        self._has_input_vocabulary = has_input_vocabulary
+        self._arguments = Arguments(
+            max_tokens=max_tokens,
+            standardize=standardize,
+            split=split,
+            ngrams=ngrams,
+            output_mode=output_mode,
+            output_sequence_length=output_sequence_length,
+            pad_to_max_tokens=pad_to_max_tokens,
+            sparse=sparse,
+            ragged=ragged,
+            encoding=encoding,
+        ).checked()
+        self._vectorizer: Vectorizer | None = None
+        self._counter: Vectorizer | None = None  # Between `update_state` and `finalize_state`.
+        self._twin: stock.Twin | None = None
+        if vocabulary is not None:
+            self.set_vocabulary(vocabulary, idf_weights)
+        elif idf_weights is not None:
+            raise ValueError("`idf_weights` needs a `vocabulary`.")
+
+    @property
+    def compute_dtype(self) -> str:
+        return "string"
+
+    @property
+    def variable_dtype(self) -> str:
+        return "string"
+
+    # Learning and setting the vocabulary
+
+    def adapt(self, data: Any, batch_size: int | None = None, steps: int | None = None) -> None:
+        """Learn the vocabulary from a container of texts, or from up to `steps` of a stream.
+
+        A stream is a `tf.data.Dataset` or any iterable. It yields texts, batches of texts, or
+        tuples that start with either. As in Keras, `batch_size` has no effect.
+        """
+        self._check_adaptable()
+        self.reset_state()
+        is_stream = not (containers.holds_texts(data) or isinstance(data, list | tuple))
+        vectorizer = self._arguments.vectorizer(progress=not is_stream)
+        if is_stream:
+            texts: Any = map(self._for_engine, containers.first_of_each(_steps(data, steps)))
+        elif isinstance(data, str | bytes) or hasattr(data, "columns"):
+            texts = data  # The vectorizer explains these mistakes.
+        else:
+            data = containers.to_array(data)
+            if self._arguments.split is None and np.ndim(data) == 1:
+                data = np.asarray(data)[:, None]
+            texts = self._for_engine(data)
+        self._use(vectorizer.fit(texts))
+
+    def update_state(self, data: Any) -> None:
+        self._check_adaptable()
+        if self._counter is None:
+            self._counter = self._arguments.vectorizer()
+        self._counter.partial_fit(self._for_engine(data))
+
+    def finalize_state(self) -> None:
+        if self._counter is not None:
+            # A vectorizer of the chosen terms alone, so that the counts of the rest can go.
+            terms = self._counter.get_vocabulary()
+            self._use(self._arguments.vectorizer(terms, self._counter.idf_weights))
+        self.reset_state()
+
+    def reset_state(self) -> None:
+        self._counter = None
+
+    def set_vocabulary(self, vocabulary: Any, idf_weights: Any = None) -> None:
+        """Use these terms, or those of a file with one on each line, in this order."""
+        self._use(self._arguments.vectorizer(vocabulary, idf_weights))
+
+    def get_vocabulary(self, include_special_tokens: bool = True) -> list[str]:
+        terms = self._terms()[0 if include_special_tokens else len(self._reserved()) :]
+        encoding, errors = self._arguments.encoding, "surrogateescape"
+        return [term.encode(errors=errors).decode(encoding, errors) for term in terms]
+
+    def vocabulary_size(self) -> int:
+        if self._vectorizer is None:
+            return len(self._reserved())
+        return self._vectorizer.num_features - self._arguments.hidden_ids
+
+    def _reserved(self) -> list[str]:
+        return ["", "[UNK]"] if self._arguments.output_mode == "int" else ["[UNK]"]
+
+    def _terms(self) -> list[str]:
+        if self._vectorizer is None:
+            return self._reserved()
+        return self._vectorizer.get_vocabulary()[self._arguments.hidden_ids :]
+
+    def _check_adaptable(self) -> None:
+        if self._has_input_vocabulary:
+            raise ValueError(f"Cannot adapt layer '{self.name}', which was given a `vocabulary`.")
+
+    def _use(self, vectorizer: Vectorizer) -> None:
+        before, width = self._vectorizer, self._format().width
+        self._vectorizer, self._twin = vectorizer, None
+        if width not in (None, new_width := self._format().width):
+            self._vectorizer = before
+            raise RuntimeError(
+                f"The output of layer '{self.name}' is {width} wide and cannot become {new_width} "
+                "wide. Make a new layer, or set `pad_to_max_tokens=True`."
+            )
+
+    # Calling
+
+    def __call__(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
+        # Keras walks through a list item by item, several times over.
+        if isinstance(inputs, list | tuple):
+            inputs = containers.to_array(inputs)
+        return super().__call__(inputs, *args, **kwargs)
+
+    def build(self, input_shape: Any = None) -> None:
+        pass
+
+    def call(self, inputs: Any) -> Any:
+        form = self._format()
+        if stock.is_exporting():
+            return self._stand_in()(inputs, form.dtype)
+        if form.mode != "int" and form.width is None:
+            self._fitted()
+        is_scalar = isinstance(inputs, str | bytes) or getattr(inputs, "shape", None) == ()
+        if self._arguments.split is None and form.mode in ("int", "one_hot") and is_scalar:
+            return self.call(containers.to_array(inputs)[None])[0]
+        documents = self._arguments.splitter.documents(inputs)
+        if keras.backend.backend() == "tensorflow" or containers.in_graph(inputs):
+            return outputs.to_tensorflow(self._transform, documents, form)
+        return outputs.to_backend(self._transform(*documents[:2]), documents, form)
+
+    def compute_output_shape(self, input_shape: Any) -> tuple[int | None, ...]:
+        form, shape = self._format(), tuple(input_shape)
+        if self._arguments.split is None or len(shape) > 1:
+            shape = shape[:-1]
+        if form.mode == "int":
+            return *shape, None if form.ragged else form.length
+        if form.mode == "one_hot" and not (self._arguments.split is None and input_shape[-1] == 1):
+            return *shape, None, form.width
+        return *shape, form.width
+
+    def compute_output_spec(self, inputs: Any) -> keras.KerasTensor:
+        form = self._format()
+        return keras.KerasTensor(
+            self.compute_output_shape(inputs.shape),
+            form.dtype,
+            sparse=form.sparse,
+            ragged=form.ragged and self._arguments.split is not None,
+        )
+
+    def _format(self) -> outputs.Format:
+        arguments, width = self._arguments, None
+        if arguments.output_mode != "int":
+            if arguments.pad_to_max_tokens:
+                width = arguments.max_tokens
+            elif self._vectorizer is not None:
+                width = self.vocabulary_size()
+        return outputs.Format(
+            arguments.output_mode,
+            width,
+            arguments.output_sequence_length,
+            arguments.sparse,
+            arguments.has_ragged_ids,
+        )
+
+    def _fitted(self) -> Vectorizer:
+        if self._vectorizer is None:
+            raise RuntimeError(
+                f"Layer '{self.name}' has no vocabulary. Call `adapt` or `set_vocabulary` first."
+            )
+        return self._vectorizer
+
+    def _for_engine(self, data: Any) -> Any:
+        splitter = self._arguments.splitter
+        return splitter.for_engine(*splitter.documents(data)[:2])
+
+    def _transform(self, *arrays: Any) -> Any:
+        arguments = self._arguments
+        documents = arguments.splitter.for_engine(*arrays)
+        if arguments.splitter.in_kernels or arguments.output_mode in outputs.BAG_MODES:
+            return self._fitted().transform(documents)
+        ids = words.ids(self._fitted(), documents, arguments.output_sequence_length)
+        return ids if arguments.has_ragged_ids else ids.to_padded(arguments.output_sequence_length)
+
+    # Saving and converting
+
+    def get_config(self) -> dict[str, Any]:
+        """The vocabulary is part of the config, where JSON keeps every term exactly."""
+        idf = None if self._vectorizer is None else self._vectorizer.idf_weights
+        return {
+            **super().get_config(),
+            **{field.name: getattr(self._arguments, field.name) for field in fields(Arguments)},
+            "vocabulary": None if self._vectorizer is None else self._terms(),
+            "idf_weights": None if idf is None else idf.tolist(),
+            "vocabulary_size": self.vocabulary_size(),
+            "has_input_vocabulary": self._has_input_vocabulary,
+        }
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "TextVectorization":
+        if isinstance(config.get("vocabulary"), str):
+            raise ValueError("A saved layer holds its terms, and may not name a file to read.")
+        return cls(
+            **{
+                key: keras.saving.deserialize_keras_object(value)
+                if isinstance(value, dict) and key != "dtype"
+                else value
+                for key, value in config.items()
+            }
+        )
+
+    @classmethod
+    def from_keras(cls, layer: keras.layers.TextVectorization) -> "TextVectorization":
+        """A layer with the settings, vocabulary and idf of one of Keras's."""
+        return cls(**stock.config_of(layer))
+
+    def to_keras(self) -> keras.layers.TextVectorization:
+        """Keras's own layer with these settings, vocabulary and idf."""
+        return stock.from_config(self.get_config())
+
+    def _stand_in(self) -> stock.Twin:
+        if self._twin is None:
+            self._fitted()
+            self._twin = stock.Twin(self.get_config())
+        return self._twin
+
+    def _trackable_children(self, save_type: str = "checkpoint", **kwargs: Any) -> dict[str, Any]:
+        children = super()._trackable_children(save_type, **kwargs)
+        if save_type == "savedmodel":
+            children["table"] = self._stand_in().table()
+        return children
+
+
+def _steps(stream: Any, steps: int | None) -> Iterator[Any]:
+    """The first `steps` of a stream, behind Keras's progress bar."""
+    target = steps
+    if containers.is_tf(stream, "data.Dataset"):
+        import tensorflow as tf
+
+        stream = stream if steps is None else stream.take(steps)
+        if tf.nest.flatten(stream.element_spec)[0].shape.rank == 0:
+            stream = stream.batch(1).batch(containers.STEP_TEXTS)
+        if stream.cardinality() == tf.data.INFINITE_CARDINALITY:
+            raise ValueError("This dataset repeats without end. Pass `steps`.")
+        target = int(stream.cardinality()) if stream.cardinality() >= 0 else None
+    bar, count = keras.utils.Progbar(target, unit_name="step"), 0
+    for count, step in enumerate(itertools.islice(stream, steps), 1):
+        yield step
+        bar.update(count, finalize=False)
+    bar.update(count, finalize=True)

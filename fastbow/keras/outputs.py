@@ -1,0 +1,121 @@
+"""What the engine returns, as the tensors that Keras's layer returns."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import keras
+import numpy as np
+from keras import ops
+from scipy.sparse import csr_array
+
+from fastbow.keras.inputs import Flat, in_graph
+
+BAG_MODES = ("multi_hot", "count", "tf_idf")
+_UNSAVEABLE = (
+    "This function was traced with fastbow's TextVectorization as a Python callback, which a "
+    "SavedModel cannot hold. Use `model.export`, or save a `tf.function` that has an "
+    "`input_signature`, or convert the layer with `to_keras()`."
+)
+
+
+class Format(NamedTuple):
+    """The form of a layer's output. `width` is that of a bag or of a one-hot row."""
+
+    mode: str
+    width: int | None
+    length: int | None
+    sparse: bool
+    ragged: bool
+
+    @property
+    def dtype(self) -> str:
+        return "int64" if self.mode == "int" else keras.config.floatx()
+
+
+def coordinates(matrix: csr_array, rows: np.ndarray) -> np.ndarray:
+    """The `indices` of a `tf.SparseTensor`, with the matrix's rows numbered as in `rows`."""
+    pairs = np.column_stack([rows, rows]).astype(np.int64)
+    indices = np.repeat(pairs, np.diff(matrix.indptr), axis=0)
+    indices[:, 1] = matrix.indices
+    return indices
+
+
+def to_backend(result: Any, documents: Flat, form: Format) -> Any:
+    """A dense tensor of JAX or PyTorch."""
+    if form.mode in BAG_MODES:
+        result.resize(result.shape[0], form.width)
+        result = result.toarray()
+    result = result.reshape(*documents.shape, result.shape[1])
+    if form.mode == "one_hot":
+        return ops.one_hot(result - 1, form.width)
+    return ops.convert_to_tensor(result, form.dtype)
+
+
+def to_tensorflow(transform: Callable[..., Any], documents: Flat, form: Format) -> Any:
+    """A dense, sparse or ragged tensor. In a graph, `transform` runs as a callback."""
+    import tensorflow as tf
+
+    def run(convert: Callable[[Any], Any], *specs: tuple[str, list[int | None]]) -> Any:
+        def callback(*arrays: Any) -> Any:
+            return convert(transform(*arrays))
+
+        arrays = [array for array in documents[:2] if array is not None]
+        if not in_graph(documents.strings):
+            return callback(*arrays)
+        graph = tf.compat.v1.get_default_graph()
+        if hasattr(graph, "mark_as_unsaveable"):
+            graph.mark_as_unsaveable(_UNSAVEABLE)
+        tensors = tf.numpy_function(callback, arrays, [dtype for dtype, _ in specs])
+        for tensor, (_, shape) in zip(tensors, specs, strict=True):
+            tensor.set_shape(shape)
+        return tensors
+
+    shape = [tf.cast(size, tf.int64) if tf.is_tensor(size) else size for size in documents.shape]
+    if form.mode in BAG_MODES:
+        indices, values = run(_bag_arrays, ("int64", [None, 2]), ("float32", [None]))
+        bags = tf.SparseTensor(indices, tf.cast(values, form.dtype), [math.prod(shape), form.width])
+        if len(shape) != 1:
+            bags = tf.sparse.reshape(bags, [*shape, form.width])
+        return bags if form.sparse else tf.sparse.to_dense(bags, validate_indices=False)
+
+    if form.ragged:
+        values, row_splits = run(_ragged_arrays, ("int64", [None]), ("int64", [None]))
+        ids = tf.RaggedTensor.from_row_splits(values, row_splits, validate=False)
+        if not documents.is_ragged or not shape:
+            ids = ids.to_tensor()
+    else:
+        (ids,) = run(_padded_arrays, ("int64", [None, form.length]))
+        ids = tf.convert_to_tensor(ids)
+    if isinstance(ids, tf.RaggedTensor):
+        for axis in range(len(shape) - 1, 0, -1):
+            ids = tf.RaggedTensor.from_uniform_row_length(ids, shape[axis])
+    elif len(shape) != 1:
+        ids = tf.reshape(ids, [*shape, ids.shape[1] or tf.shape(ids, tf.int64)[1]])
+    return _one_hot(ids, form) if form.mode == "one_hot" else ids
+
+
+def _one_hot(ids: Any, form: Format) -> Any:
+    """Id 0 is padding, and id 1 is column 0."""
+    import tensorflow as tf
+
+    if not form.sparse:
+        return tf.one_hot(ids - 1, form.width, dtype=form.dtype)
+    words = tf.where(ids > 0)
+    return tf.SparseTensor(
+        tf.concat([words, tf.gather_nd(ids - 1, words)[:, None]], axis=1),
+        tf.ones(tf.shape(words)[0], form.dtype),
+        [*tf.unstack(tf.shape(ids, tf.int64)), form.width],
+    )
+
+
+def _bag_arrays(matrix: csr_array) -> tuple[np.ndarray, ...]:
+    return coordinates(matrix, np.arange(matrix.shape[0])), matrix.data
+
+
+def _ragged_arrays(ids: Any) -> tuple[np.ndarray, ...]:
+    return ids.values.astype(np.int64), ids.row_splits.astype(np.int64)
+
+
+def _padded_arrays(ids: np.ndarray) -> tuple[np.ndarray, ...]:
+    return (ids.astype(np.int64),)

@@ -156,7 +156,7 @@ class TextVectorization(keras.layers.Layer):
 
     def __call__(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
         # Keras walks through a list item by item, several times over.
-        if isinstance(inputs, list | tuple):
+        if isinstance(inputs, list | tuple | str | bytes):
             inputs = containers.to_array(inputs)
         return super().__call__(inputs, *args, **kwargs)
 
@@ -169,9 +169,8 @@ class TextVectorization(keras.layers.Layer):
             return self._stand_in()(inputs, form.dtype)
         if form.mode != "int" and form.width is None:
             self._fitted()
-        is_scalar = isinstance(inputs, str | bytes) or getattr(inputs, "shape", None) == ()
-        if self._arguments.split is None and form.mode in ("int", "one_hot") and is_scalar:
-            return self.call(containers.to_array(inputs)[None])[0]
+        if self._arguments.split is None:
+            form = form._replace(one_term=self._has_one_term(getattr(inputs, "shape", (None,))))
         documents = self._arguments.splitter.documents(inputs)
         if keras.backend.backend() == "tensorflow" or containers.in_graph(inputs):
             return outputs.to_tensorflow(self._transform, documents, form)
@@ -181,11 +180,19 @@ class TextVectorization(keras.layers.Layer):
         form, shape = self._format(), tuple(input_shape)
         if self._arguments.split is None or len(shape) > 1:
             shape = shape[:-1]
-        if form.mode == "int":
-            return *shape, None if form.ragged else form.length
-        if form.mode == "one_hot" and not (self._arguments.split is None and input_shape[-1] == 1):
-            return *shape, None, form.width
-        return *shape, form.width
+        if form.mode not in outputs.BAG_MODES and not self._has_one_term(input_shape):
+            shape = (*shape, None if form.ragged else form.length)
+        return shape if form.mode == "int" else (*shape, form.width)
+
+    def _has_one_term(self, input_shape: Any) -> bool:
+        """Keras gives no axis of terms to an unsplit scalar, nor to a column made one-hot."""
+        arguments = self._arguments
+        if arguments.split is not None or arguments.splitter.widths.count(1) != 1:
+            return False
+        is_column = len(input_shape) > 1 and input_shape[-1] == 1
+        if arguments.output_mode == "one_hot" and is_column:
+            return True
+        return len(input_shape) == 0 and arguments.output_sequence_length is None
 
     def compute_output_spec(self, inputs: Any) -> keras.KerasTensor:
         form = self._format()

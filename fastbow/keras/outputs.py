@@ -27,6 +27,7 @@ class Format(NamedTuple):
     length: int | None
     sparse: bool
     ragged: bool
+    one_term: bool = False  # Ids have no axis of their own.
 
     @property
     def dtype(self) -> str:
@@ -46,7 +47,9 @@ def to_backend(result: Any, documents: Flat, form: Format) -> Any:
     if form.mode in BAG_MODES:
         result.resize(result.shape[0], form.width)
         result = result.toarray()
-    result = result.reshape(*documents.shape, result.shape[1])
+    elif form.one_term:
+        result = result[:, 0]
+    result = result.reshape((*documents.shape, *result.shape[1:]))
     if form.mode == "one_hot":
         return ops.one_hot(result - 1, form.width)
     return ops.convert_to_tensor(result, form.dtype)
@@ -90,6 +93,8 @@ def to_tensorflow(transform: Callable[..., Any], documents: Flat, form: Format) 
     if isinstance(ids, tf.RaggedTensor):
         for axis in range(len(shape) - 1, 0, -1):
             ids = tf.RaggedTensor.from_uniform_row_length(ids, shape[axis])
+    elif form.one_term:
+        ids = tf.reshape(ids, shape)
     elif len(shape) != 1:
         ids = tf.reshape(ids, [*shape, ids.shape[1] or tf.shape(ids, tf.int64)[1]])
     return _one_hot(ids, form) if form.mode == "one_hot" else ids

@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 from fastbow.extras import require
 from fastbow.keras import blocks
 from fastbow.keras.feed import Chunk, Feed
-from fastbow.keras.outputs import coordinates
+from fastbow.keras.outputs import sparse_arrays
 
 Batch = tuple[Any, ...]
 # Lays out a chunk's entries as (bounds of the batches, *arrays).
@@ -107,7 +107,7 @@ def batches(
 def _pack_coordinates(matrix: csr_array, batch_size: int) -> tuple[np.ndarray, ...]:
     num_rows = matrix.shape[0]
     bounds = np.append(matrix.indptr[:num_rows:batch_size], matrix.nnz).astype(np.int64)
-    return bounds, coordinates(matrix, np.arange(num_rows) % batch_size), matrix.data
+    return bounds, *sparse_arrays(matrix, batch_size)
 
 
 def _packed(chunk: Chunk, pack: Pack, batch_size: int) -> tuple[Any, ...]:

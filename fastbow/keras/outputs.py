@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import keras
 import numpy as np
+import pyarrow as pa
 from keras import ops
 from scipy.sparse import csr_array
 
@@ -34,12 +35,14 @@ class Format(NamedTuple):
         return "int64" if self.mode == "int" else keras.config.floatx()
 
 
-def coordinates(matrix: csr_array, rows: np.ndarray) -> np.ndarray:
-    """The `indices` of a `tf.SparseTensor`, with the matrix's rows numbered as in `rows`."""
-    pairs = np.column_stack([rows, rows]).astype(np.int64)
-    indices = np.repeat(pairs, np.diff(matrix.indptr), axis=0)
+def sparse_arrays(matrix: csr_array, batch_size: int | None = None) -> tuple[np.ndarray, ...]:
+    """The indices and values of a `tf.SparseTensor`. Rows count from 0 in each batch."""
+    batch_size = batch_size or max(matrix.shape[0], 1)
+    rows = (np.arange(matrix.shape[0]) % batch_size).astype(np.min_scalar_type(batch_size))
+    indices = _pooled((matrix.nnz, 2), np.int64)
+    indices[:, 0] = np.repeat(rows, np.diff(matrix.indptr))
     indices[:, 1] = matrix.indices
-    return indices
+    return indices, _pooled_copy(matrix.data, np.float32)
 
 
 def to_backend(result: Any, documents: Flat, form: Format) -> Any:
@@ -76,7 +79,7 @@ def to_tensorflow(transform: Callable[..., Any], documents: Flat, form: Format) 
 
     shape = [tf.cast(size, tf.int64) if tf.is_tensor(size) else size for size in documents.shape]
     if form.mode in BAG_MODES:
-        indices, values = run(_bag_arrays, ("int64", [None, 2]), ("float32", [None]))
+        indices, values = run(sparse_arrays, ("int64", [None, 2]), ("float32", [None]))
         bags = tf.SparseTensor(indices, tf.cast(values, form.dtype), [math.prod(shape), form.width])
         if len(shape) != 1:
             bags = tf.sparse.reshape(bags, [*shape, form.width])
@@ -114,13 +117,25 @@ def _one_hot(ids: Any, form: Format) -> Any:
     )
 
 
-def _bag_arrays(matrix: csr_array) -> tuple[np.ndarray, ...]:
-    return coordinates(matrix, np.arange(matrix.shape[0])), matrix.data
-
-
 def _ragged_arrays(ids: Any) -> tuple[np.ndarray, ...]:
-    return ids.values.astype(np.int64), ids.row_splits.astype(np.int64)
+    return _pooled_copy(ids.values, np.int64), ids.row_splits.astype(np.int64)
 
 
 def _padded_arrays(ids: np.ndarray) -> tuple[np.ndarray, ...]:
-    return (ids.astype(np.int64),)
+    return (_pooled_copy(ids, np.int64),)
+
+
+def _pooled(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+    """An empty array from Arrow's pool, aligned so that TensorFlow takes it without a copy.
+
+    tf.data makes `malloc` hand large blocks back to the system, so NumPy's own arrays would cost
+    a page fault for every 4 KB, which is more than vectorizing does.
+    """
+    buffer = pa.allocate_buffer(math.prod(shape) * np.dtype(dtype).itemsize)
+    return np.frombuffer(buffer, dtype).reshape(shape)
+
+
+def _pooled_copy(array: np.ndarray, dtype: Any) -> np.ndarray:
+    copy = _pooled(array.shape, dtype)
+    copy[...] = array
+    return copy

@@ -1,4 +1,4 @@
-"""Options and fixtures of the benchmarks. `benches/report.py` turns their results into the table."""
+"""Options and fixtures of the benchmarks. `benches/report.py` makes the table of results."""
 
 import functools
 import os

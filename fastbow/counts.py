@@ -5,7 +5,7 @@ import math
 import tempfile
 import threading
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -17,7 +17,7 @@ from fastbow.threads import run_in_order, thread_count
 Result = TypeVar("Result")
 
 _PARTITIONS = 256
-_SPILL_SEED, _PIECE_SEED = 1, 2
+_SPLIT_SEED, _PIECE_SEED = 1, 2
 _WORKING_COPIES = 4  # summing counts takes this many times their size
 _MOST_SUMMED_BYTES = 2**28  # at once, so that Ctrl-C never waits long
 
@@ -57,47 +57,72 @@ class _Spilled(NamedTuple):
         return self.file.read(self.position, self.terms)
 
 
+def _read(partition: TermCounts | _Spilled) -> TermCounts:
+    return partition.read() if isinstance(partition, _Spilled) else partition
+
+
 class NgramCounts:
-    """Occurrences and document frequencies of n-grams, in parts that may repeat a term."""
+    """Occurrences and document frequencies of n-grams, in parts that may repeat a term.
+
+    Parts stay whole while they can be summed at once. After that each is split by a hash of the
+    term, to be summed a partition at a time, and goes to disk if memory is short.
+    """
 
     def __init__(self, memory_limit: int) -> None:
         self.documents = 0
         self.memory_limit = memory_limit
-        self._most_held = min(memory_limit // _WORKING_COPIES, _MOST_SUMMED_BYTES)
-        self._held: list[TermCounts] = []
-        self._spilled: list[list[_Spilled]] = []  # each spill has _PARTITIONS partitions
+        self._most_held = memory_limit // _WORKING_COPIES
+        self._most_summed = min(self._most_held, _MOST_SUMMED_BYTES)
+        self._held_bytes = 0
+        self._whole: list[TermCounts] = []
+        self._split: list[Sequence[TermCounts | _Spilled]] = []
         self._file: _SpillFile | None = None
         self._lock = threading.Lock()
 
     def add(self, part: TermCounts) -> None:
         """Threads may add at once."""
         with self._lock:
-            self._held.append(part)
-            if not self._spilled and sum(held.nbytes for held in self._held) <= self._most_held:
+            self._whole.append(part)
+            self._held_bytes += part.nbytes
+            if not self._split and self._held_bytes <= self._most_summed:
                 return
-            file = self._file = self._file or _SpillFile()
-            parts, self._held = self._held, []
+            parts, self._whole = self._whole, []
         while parts:
-            partitions = parts.pop().partition(_PARTITIONS, _SPILL_SEED)
-            self._spilled.append([file.append(partition) for partition in partitions])
+            self._keep(parts.pop().partition(_PARTITIONS, _SPLIT_SEED))
+
+    def _keep(self, partitions: list[TermCounts]) -> None:
+        with self._lock:
+            if self._held_bytes <= self._most_held:
+                self._split.append(partitions)
+                return
+            self._held_bytes -= sum(partition.nbytes for partition in partitions)
+            file = self._file = self._file or _SpillFile()
+        self._split.append([file.append(partition) for partition in partitions])
 
     def merged(self, other: "NgramCounts") -> "NgramCounts":
         """The counts of both, which stay as they are."""
         merged = NgramCounts(self.memory_limit)
         merged.documents = self.documents + other.documents
-        merged._spilled, merged._file = self._spilled + other._spilled, self._file or other._file
-        held = self._held + other._held
-        # Summing when the newer parts outweigh the older keeps many small merges linear in all.
-        while len(held) > 1 and 2 * held[-1].nbytes >= held[-2].nbytes:
-            held[-2:] = [TermCounts.concatenate(held[-2:]).totals()]
-        for part in held:
+        merged._file = self._file or other._file
+        merged._split = list(self._split)
+        merged._held_bytes = self._held_bytes - sum(part.nbytes for part in self._whole)
+        whole = self._whole + other._whole
+        # Summing when the newer parts rival the older keeps many small merges near linear in all.
+        while len(whole) > 1 and 2 * whole[-1].nbytes >= whole[-2].nbytes:
+            whole[-2:] = [TermCounts.concatenate(whole[-2:]).totals()]
+        for part in itertools.chain(whole, other._rejoined()):
             merged.add(part)
         return merged
 
     def parts(self) -> Iterator[TermCounts]:
-        yield from self._held
-        for spill in self._spilled:
-            yield TermCounts.concatenate([partition.read() for partition in spill])
+        return itertools.chain(self._whole, self._rejoined())
+
+    def _rejoined(self) -> Iterator[TermCounts]:
+        return (TermCounts.concatenate(list(map(_read, split))) for split in self._split)
+
+    def totals(self) -> TermCounts:
+        """All terms at once, sorted."""
+        return TermCounts.concatenate(list(self.parts())).totals()
 
     def reduce(
         self,
@@ -106,26 +131,24 @@ class NgramCounts:
         threads: int | None,
     ) -> None:
         """Call `consume(select(totals))` on sorted totals that between them have each term once."""
-        if not self._spilled:
-            consume(select(TermCounts.concatenate(self._held).totals()))
+        if not self._split:
+            consume(select(self.totals()))
             return
-        held = TermCounts.concatenate(self._held).partition(_PARTITIONS, _SPILL_SEED)
-        piece_bytes = self._most_held / thread_count(threads)
+        splits = [*self._split, *(part.partition(_PARTITIONS, _SPLIT_SEED) for part in self._whole)]
+        piece_bytes = self._most_summed / thread_count(threads)
 
         def pieces() -> Iterator[tuple[int, int, int]]:
             for partition in range(_PARTITIONS):
-                size = sum(spill[partition].nbytes for spill in self._spilled)
+                size = sum(split[partition].nbytes for split in splits)
                 count = min(math.ceil(size / piece_bytes), 2**16)
                 yield from ((partition, piece, count) for piece in range(count))
 
         def sum_piece(address: tuple[int, int, int]) -> Result:
             partition, piece, count = address
-            on_disk = (spill[partition].read() for spill in self._spilled)
-            parts = [
-                part if count == 1 else part.piece(piece, count, _PIECE_SEED)
-                for part in itertools.chain([held[partition]], on_disk)
-            ]
-            return select(TermCounts.concatenate(parts).totals())
+            parts = (_read(split[partition]) for split in splits)
+            if count > 1:
+                parts = (part.piece(piece, count, _PIECE_SEED) for part in parts)
+            return select(TermCounts.concatenate(list(parts)).totals())
 
         run_in_order(sum_piece, pieces(), consume, threads)
 

@@ -1,4 +1,4 @@
-"""A vectorizer's fitted state. Fitting swaps in a new one, so an interrupted fit changes nothing."""
+"""A vectorizer's fitted state. Fitting swaps in a new one, so an interruption changes nothing."""
 
 import functools
 from typing import Any

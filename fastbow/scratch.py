@@ -6,11 +6,15 @@ from typing import Any
 import numpy as np
 
 from fastbow.kernels.layout import SLACK
+from fastbow.kernels.table import new_batch
 
 _KEPT_BYTES = 2**23
 
 
 class Scratch(dict[str, np.ndarray]):
+    def __init__(self) -> None:
+        self.batch = new_batch()
+
     def get_array(self, name: str, count: int, dtype: Any) -> np.ndarray:
         """At least `count` + SLACK elements, valid until `name` is asked for again."""
         array = self.get(name)

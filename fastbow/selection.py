@@ -39,6 +39,10 @@ class Selection(NamedTuple):
 
     def choose(self, counts: NgramCounts, threads: int | None) -> TermCounts:
         """The vocabulary, in column order."""
+        return ranked(self.best(counts, threads))
+
+    def best(self, counts: NgramCounts, threads: int | None) -> TermCounts:
+        """The shortlist of all of `counts`."""
         shortlists: list[TermCounts] = []
 
         def keep(shortlist: TermCounts) -> None:
@@ -47,7 +51,7 @@ class Selection(NamedTuple):
                 shortlists[:] = [self.combine(shortlists, counts.documents)]
 
         counts.reduce(lambda totals: self.shortlist(totals, counts.documents), keep, threads)
-        return ranked(self.combine(shortlists, counts.documents))
+        return self.combine(shortlists, counts.documents)
 
 
 def ranked(shortlist: TermCounts) -> TermCounts:

@@ -12,7 +12,6 @@ from fastbow.terms import Terms
 
 _GROWTH = 4
 _HEADS_PER_ENTRY = 2
-_ADD_ALL, _ADD_NONE = np.ones((1, 1), np.uint8), np.zeros((1, 1), np.uint8)
 _KEEP_IDS = np.empty(0, np.uint32)
 
 
@@ -47,7 +46,7 @@ class NgramTable:
         return int(self._arrays.state[kernels.SPELLED])
 
     def add(
-        self, words: Words, longest: int, scratch: Scratch, wanted: np.ndarray = _ADD_ALL
+        self, words: Words, longest: int, scratch: Scratch, wanted: np.ndarray = kernels.ADD_ALL
     ) -> np.ndarray:
         """The ids of all n-grams up to `longest` words. New ones get an id where `wanted`."""
         # A long word takes 8 bytes more than its 16 or more.
@@ -61,7 +60,7 @@ class NgramTable:
         self, words: Words, longest: int, columns: np.ndarray, scratch: Scratch
     ) -> np.ndarray:
         """A column matrix, given the column of each id."""
-        return self._find(words, longest, _ADD_NONE, columns, scratch)
+        return self._find(words, longest, kernels.ADD_NONE, columns, scratch)
 
     def spell(self, ids: np.ndarray, gap: int) -> Terms:
         ids = np.ascontiguousarray(ids, np.uint32)
@@ -75,10 +74,8 @@ class NgramTable:
     def _find(
         self, words: Words, longest: int, add: np.ndarray, columns: np.ndarray, scratch: Scratch
     ) -> np.ndarray:
-        count = len(words.starts)
-        ids = scratch.get_matrix("ids", longest, count, np.uint32)
-        unsure = scratch.get_array("unsure", count, np.uint32)
-        while not kernels.find_ngrams(self._arrays, words, add, columns, unsure, ids):
+        ids = scratch.get_matrix("ids", longest, len(words.starts), np.uint32)
+        while not kernels.find_ngrams(self._arrays, words, add, columns, scratch.batch, ids):
             self._reserve(_GROWTH * self.capacity)
         return ids
 

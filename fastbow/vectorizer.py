@@ -88,7 +88,7 @@ class Vectorizer:
         given = (
             Vocabulary.given(vocabulary, idf_weights, self.settings) if self.fixed_columns else None
         )
-        self._learned = Learned(self.settings, given)
+        self.learned = Learned(self.settings, given)
 
     def fit(self, texts: Texts) -> Self:
         """Learn the vocabulary and idf anew. With fixed columns, only the idf is learned."""
@@ -104,10 +104,10 @@ class Vectorizer:
 
     def partial_fit(self, texts: Texts) -> Self:
         """Add texts. However they are chunked, the result is that of one `fit` on them all."""
-        if self._can_learn:
-            self._learned.require_counts()
+        if self.can_learn:
+            self.learned.require_counts()
             blocks = self._shown(self.scanner.blocks(texts), "counting", count_in_memory(texts))
-            self._learned = self._learned.plus(self._count(blocks))
+            self.learned = self.learned.plus(self._count(blocks))
         return self
 
     def merge(self, other: "Vectorizer") -> Self:
@@ -115,10 +115,10 @@ class Vectorizer:
         ours, theirs = self._identity(), other._identity()
         if different := [name for name in ours if ours[name] != theirs[name]]:
             raise ValueError(f"Cannot merge vectorizers that differ in {', '.join(different)}.")
-        if self._can_learn:
-            self._learned.require_counts()
-            if (counts := other._learned.require_counts()) is not None:
-                self._learned = self._learned.plus(counts)
+        if self.can_learn:
+            self.learned.require_counts()
+            if (counts := other.learned.require_counts()) is not None:
+                self.learned = self.learned.plus(counts)
         return self
 
     def transform(self, texts: Texts) -> Any:
@@ -141,14 +141,14 @@ class Vectorizer:
         """Document lengths, OOV rate and coverage. Before `fit`, for the texts' own vocabulary."""
         blocks: Iterable[Documents] = self.scanner.blocks(texts)
         source = self
-        if not self._learned.has_columns:
+        if not self.learned.has_columns:
             blocks = list(blocks)
             source = Vectorizer(**self.settings.arguments())._fit(blocks, None)
         return measure(blocks, source._encoder)
 
     def get_vocabulary(self) -> list[str]:
         """The terms in column order. Bytes that are not UTF-8 appear as lone surrogates."""
-        terms = self._learned.vocabulary.terms
+        terms = self.learned.vocabulary.terms
         if terms is None:
             raise ValueError("A vectorizer with hash_bins has no vocabulary.")
         return self.settings.reserved + terms.to_list()
@@ -156,17 +156,17 @@ class Vectorizer:
     @property
     def num_features(self) -> int:
         """The number of columns, or of distinct ids."""
-        return self._learned.vocabulary.size(self.settings)
+        return self.learned.vocabulary.size(self.settings)
 
     @property
     def idf_weights(self) -> np.ndarray | None:
         """For "tf_idf", each column's idf. That of "[UNK]" is the mean of the others."""
-        return _copy(self._learned.vocabulary.idf)
+        return _copy(self.learned.vocabulary.idf)
 
     @property
     def document_frequencies(self) -> np.ndarray | None:
         """In how many of the fitted texts each column's term occurs."""
-        return _copy(self._learned.vocabulary.document_frequencies)
+        return _copy(self.learned.vocabulary.document_frequencies)
 
     def save(self, path: StrPath) -> None:
         """Write one file, atomically, with the settings, vocabulary and idf."""
@@ -182,7 +182,7 @@ class Vectorizer:
         settings.update(
             tokenizer=self.settings.tokenizer.to_json(), fixed_columns=self.fixed_columns
         )
-        learned = self._learned
+        learned = self.learned
         return archive.State(
             settings, learned.vocabulary.to_arrays() if learned.has_columns else {}
         )
@@ -199,7 +199,7 @@ class Vectorizer:
 
     def adopt(self, vocabulary: Vocabulary) -> None:
         """Take a vocabulary that was fitted elsewhere, with these settings."""
-        self._learned = Learned(self.settings, vocabulary)
+        self.learned = Learned(self.settings, vocabulary)
 
     @functools.cached_property
     def scanner(self) -> Scanner:
@@ -215,14 +215,14 @@ class Vectorizer:
 
     @property
     def _encoder(self) -> Encoder:
-        return self._learned.encoder(self.scanner)
+        return self.learned.encoder(self.scanner)
 
     @property
     def _is_capped(self) -> bool:
         return self.settings.max_tokens is not None and not self.fixed_columns
 
     @property
-    def _can_learn(self) -> bool:
+    def can_learn(self) -> bool:
         return not self.fixed_columns or self.settings.output_mode == "tf_idf"
 
     def _identity(self) -> dict[str, Any]:
@@ -243,21 +243,21 @@ class Vectorizer:
         return count_terms(blocks, self.scanner, self.settings)
 
     def _fit(self, blocks: Iterable[Documents], rows: int | None) -> Self:
-        if not self._can_learn:
+        if not self.can_learn:
             return self
         if self._is_capped and isinstance(blocks, list):
             vocabulary = fit_in_memory(blocks, self.scanner, self.settings)
             if vocabulary is not None:
                 self.adopt(vocabulary)
                 return self
-        learned = self._learned.anew(self._count(self._shown(blocks, "counting", rows)))
+        learned = self.learned.anew(self._count(self._shown(blocks, "counting", rows)))
         vocabulary = learned.vocabulary
         dropped_terms = self._is_capped or self.settings.filters_terms
-        self._learned = Learned(self.settings, vocabulary) if dropped_terms else learned
+        self.learned = Learned(self.settings, vocabulary) if dropped_terms else learned
         return self
 
     def _encode(self, blocks: Iterable[Documents], rows: int | None) -> Any:
-        settings, learned = self.settings, self._learned
+        settings, learned = self.settings, self.learned
         encoder = learned.encoder(self.scanner)
         if settings.output_mode != "int":
             return encoder.matrix(blocks, rows, learned.weighting, np.float32)

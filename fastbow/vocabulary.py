@@ -34,6 +34,8 @@ class Vocabulary:
             return cls(None, None if idf is None else _checked_idf(idf, settings.hash_bins))
         if tokens is None:
             raise ValueError("idf_weights need a vocabulary, or hash_bins.")
+        if settings.filters_terms:
+            raise ValueError("min_df and max_df do not apply to a given vocabulary.")
         tokens = _checked_tokens(tokens)
         padded = tokens[:1] == [PADDING_TOKEN]
         has_oov = settings.oov and tokens[padded : padded + 1] == [OOV_TOKEN]

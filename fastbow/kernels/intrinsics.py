@@ -18,6 +18,7 @@ FEW_LANES = 16
 
 _I8, _I32, _I64, _I128 = (ir.IntType(bits) for bits in (8, 32, 64, 128))
 _BYTES = ir.VectorType(_I8, LANES)
+_PAIR = ir.VectorType(_I64, 2)
 
 
 class _Array:
@@ -112,6 +113,21 @@ def load_8(builder: Any, text: _Array, index: Any) -> Any:
 @_intrinsic(types.void)
 def store_8(builder: Any, text: _Array, index: Any, bits: Any) -> None:
     text.store(index, 8, bits)
+
+
+@_intrinsic(types.void)
+def copy_pair(builder: Any, target: _Array, at: Any, source: _Array, index: Any) -> None:
+    """Copy two uint64. Here and below, indices are flat."""
+    target.store(at, 2, source.load(index, 2, _PAIR))
+
+
+@_intrinsic(types.void)
+def copy_masked_pair(
+    builder: Any, target: _Array, at: Any, text: _Array, index: Any, masks: _Array, row: Any
+) -> None:
+    """Copy 16 bytes into two uint64: AND the two `masks` at `row`, OR the next two."""
+    kept = builder.and_(text.load(index, 16, _PAIR), masks.load(row, 2, _PAIR))
+    target.store(at, 2, builder.or_(kept, masks.load(builder.add(row, _I64(2)), 2, _PAIR)))
 
 
 @_intrinsic(types.void)

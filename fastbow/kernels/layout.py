@@ -39,14 +39,14 @@ def low_bits(count: int) -> uint64:
 
 
 # [size] masks the first 8 and the next 8 bytes of a word, for sizes up to 16.
-_BYTE_MASKS = np.tril(np.full((17, 16), 0xFF, np.uint8), -1).view(np.uint64)
+BYTE_MASKS = np.tril(np.full((17, 16), 0xFF, np.uint8), -1).view(np.uint64)
 
 
 @inline
 def load_16(text: np.ndarray, start: int, size: int) -> tuple[uint64, uint64]:
     """The first 16 of `size` bytes, filled up with zeros."""
     row = min(uint64(size), uint64(16))
-    return load_8(text, start) & _BYTE_MASKS[row, 0], load_8(text, start + 8) & _BYTE_MASKS[row, 1]
+    return load_8(text, start) & BYTE_MASKS[row, 0], load_8(text, start + 8) & BYTE_MASKS[row, 1]
 
 
 @inline

@@ -16,9 +16,26 @@ import numpy as np
 from numpy import int64, uint64
 
 from fastbow.kernels.hashing import hash_bytes
-from fastbow.kernels.intrinsics import choose, folded_product, load_8, store_8
+from fastbow.kernels.intrinsics import (
+    LANES,
+    bytes_in,
+    copy_masked_pair,
+    copy_pair,
+    load_8,
+    store_8,
+    trailing_zeros,
+)
 from fastbow.kernels.jit import inline, kernel
-from fastbow.kernels.layout import NO_NGRAM, SPACE, Words, copy_bytes, end_runs, load_16
+from fastbow.kernels.layout import (
+    BYTE_MASKS,
+    NO_NGRAM,
+    SPACE,
+    Words,
+    copy_bytes,
+    end_runs,
+    load_16,
+    low_bits,
+)
 
 _TAG_SHIFT = uint64(56)
 _LONGEST_KEY = 15
@@ -28,6 +45,14 @@ _HALF = uint64(32)
 _ID = 0x7FFFFFFF
 _CHAINED = 0x80000000  # set in a head that has entries behind it
 _FULL = -1
+_BATCH = 256
+
+# [size] turns 16 bytes into a word's key: a mask, then the tag. A long word's key matches no entry.
+_KEY_MASKS = np.zeros((len(BYTE_MASKS), 4), np.uint64)
+_KEY_MASKS[:, :2] = BYTE_MASKS
+_KEY_MASKS[:, 3] = [size << 56 for size in (*range(_LONGEST_KEY + 1), 0xFF)]
+
+ADD_ALL, ADD_NONE = np.ones((1, _BATCH), np.uint8), np.zeros((1, _BATCH), np.uint8)
 
 # The places in `Table.state`.
 ENTRIES, SPELLED, SEED, SECOND_SEED = range(4)
@@ -41,23 +66,31 @@ class Table(NamedTuple):
     state: np.ndarray  # int64, (4,)
 
 
-@inline
-def _slot(table: Table, seeds: tuple[uint64, uint64], low: uint64, high: uint64) -> uint64:
-    return folded_product(low ^ seeds[0], high ^ seeds[1]) & uint64(len(table.heads) - 1)
+class Batch(NamedTuple):
+    """Up to _BATCH lookups in progress."""
+
+    keys: np.ndarray  # uint64, two for each
+    head_keys: np.ndarray  # uint64, two for each
+    slots: np.ndarray  # uint32
+    heads: np.ndarray  # uint32
+    doubts: np.ndarray  # uint8
+
+
+def new_batch() -> Batch:
+    keys, numbers = np.empty((2, 2 * _BATCH), np.uint64), np.empty((2, _BATCH), np.uint32)
+    return Batch(keys[0], keys[1], numbers[0], numbers[1], np.empty(_BATCH, np.uint8))
 
 
 @inline
-def _seeds(table: Table) -> tuple[uint64, uint64]:
-    return uint64(table.state[SEED]), uint64(table.state[SECOND_SEED])
+def _seeds(table: Table) -> tuple[uint64, uint64, uint64]:
+    shift = 64 - trailing_zeros(len(table.heads))
+    return uint64(table.state[SEED] | 1), uint64(table.state[SECOND_SEED] | 1), uint64(shift)
 
 
 @inline
-def _peek(table: Table, slot: uint64, low: uint64, high: uint64) -> tuple[int, int]:
-    """The id at the head of a chain if it has this key, else 0; and whether more entries follow."""
-    head = table.heads[slot]
-    entry = uint64(head & _ID)
-    differences = table.keys[entry, 0] ^ low | table.keys[entry, 1] ^ high
-    return choose(differences == 0, entry, 0), head >> 31
+def _slot(seeds: tuple[uint64, uint64, uint64], low: uint64, high: uint64) -> uint64:
+    mixed = low * seeds[0] + high * seeds[1]
+    return (mixed ^ mixed >> _HALF) * seeds[0] >> seeds[2]
 
 
 @inline
@@ -74,18 +107,20 @@ def _spells(table: Table, entry: uint64, text: np.ndarray, start: int, size: int
 
 
 @inline
-def _settle(
-    table: Table, low: uint64, high: uint64, text: np.ndarray, start: int, size: int, add: bool
-) -> int:
-    """Walk a chain to find an entry, or add it. Only a long word needs its text."""
-    slot = _slot(table, _seeds(table), low, high)
+def _settle(table: Table, batch: Batch, index: uint64, words: Words, word: int, add: bool) -> int:
+    """Walk a chain to find an entry, or add it."""
+    low, high = batch.keys[index + index], batch.keys[index + index + uint64(1)]
+    slot = uint64(batch.slots[index])
+    start = size = 0
+    if high & _LONG:
+        start, size = int64(words.starts[word]), int64(words.ends[word] - words.starts[word])
+        low, high = hash_bytes(words.text, start, size, uint64(table.state[SEED])), _LONG
+        slot = _slot(_seeds(table), low, high)
     last = uint64(0)
     entry = uint64(table.heads[slot] & _ID)
     while entry:
         if table.keys[entry, 0] == low and (
-            _spells(table, entry, text, start, size)
-            if high == _LONG
-            else table.keys[entry, 1] == high
+            _spells(table, entry, words.text, start, size) if size else table.keys[entry, 1] == high
         ):
             return int64(entry)
         last, entry = entry, uint64(table.links[entry])
@@ -95,10 +130,10 @@ def _settle(
     if new == len(table.links):
         return _FULL
     table.state[ENTRIES] = new + 1
-    if high == _LONG:
+    if size:
         at = table.state[SPELLED]
         store_8(table.spellings, at, size)
-        copy_bytes(table.spellings, at + 8, text, start, size)
+        copy_bytes(table.spellings, at + 8, words.text, start, size)
         table.state[SPELLED] = at + 8 + size
         high |= uint64(at)
     table.keys[new, 0] = low
@@ -111,100 +146,76 @@ def _settle(
 
 
 @inline
-def _word_key(text: np.ndarray, start: int, size: int) -> tuple[uint64, uint64]:
-    """The key of a short word. That of a long word matches no entry."""
-    low, high = load_16(text, start, size)
-    return low, high | uint64(choose(size > _LONGEST_KEY, 0xFF, size)) << _TAG_SHIFT
+def _key_words(text: np.ndarray, starts: np.ndarray, ends: np.ndarray, keys: np.ndarray) -> None:
+    for index in range(len(starts)):
+        size = min(uint64(ends[index] - starts[index]), uint64(_LONGEST_KEY + 1))
+        copy_masked_pair(keys, 2 * index, text, starts[index], _KEY_MASKS, 4 * int64(size))
 
 
 @inline
-def _find_words(
-    table: Table, words: Words, add: np.ndarray, step: int, ids: np.ndarray, unsure: np.ndarray
-) -> bool:
-    text, starts, ends = words.text, words.starts, words.ends
+def _key_pairs(prefixes: np.ndarray, last_words: np.ndarray, keys: np.ndarray) -> None:
+    """A pair with an unknown part gets the key of entry 0."""
+    for index in range(len(prefixes)):
+        possible = (prefixes[index] != 0) & (last_words[index] != 0)
+        low = uint64(prefixes[index]) << _HALF | uint64(last_words[index])
+        keys[2 * index] = low if possible else uint64(0)
+        keys[2 * index + 1] = _PAIR if possible else uint64(0)
+
+
+@inline
+def _try_heads(table: Table, batch: Batch, add: np.ndarray, ids: np.ndarray) -> None:
+    """Short loops with no branches: some vectorize, and the others overlap their cache misses."""
+    keys, head_keys, slots, heads, doubts = batch
     seeds = _seeds(table)
-    count = uint64(0)
-    for word in range(len(starts)):
-        size = int64(ends[word] - starts[word])
-        low, high = _word_key(text, starts[word], size)
-        found, chained = _peek(table, _slot(table, seeds, low, high), low, high)
-        ids[word] = found
-        unsure[count] = word
-        count += uint64((found == 0) & (chained | add[uint64(word * step)] | (size > _LONGEST_KEY)))
-    for index in range(count):
-        word = unsure[index]
-        start, size = int64(starts[word]), int64(ends[word] - starts[word])
-        low, high = _word_key(text, start, size)
-        if size > _LONGEST_KEY:
-            low, high = hash_bytes(text, start, size, seeds[0]), _LONG
-        found = _settle(table, low, high, text, start, size, add[uint64(word * step)])
-        if found == _FULL:
-            return False
-        ids[word] = found
-    return True
-
-
-@inline
-def _pair_key(prefix: int, word: int) -> uint64:
-    return uint64(prefix) << _HALF | uint64(word)
-
-
-@inline
-def _find_pairs(
-    table: Table,
-    last_words: np.ndarray,
-    add: np.ndarray,
-    step: int,
-    ids: np.ndarray,
-    unsure: np.ndarray,
-) -> bool:
-    """Replace each prefix in `ids` by its extension with a last word."""
-    seeds = _seeds(table)
-    count = uint64(0)
-    for word in range(len(last_words)):
-        prefix = ids[word]
-        low = _pair_key(prefix, last_words[word])
-        found, chained = _peek(table, _slot(table, seeds, low, _PAIR), low, _PAIR)
-        possible = (prefix != 0) & (last_words[word] != 0)
-        doubt = (found == 0) & possible & (chained | add[uint64(word * step)])
-        ids[word] = choose(doubt, prefix, found)
-        unsure[count] = word
-        count += uint64(doubt)
-    for index in range(count):
-        word = unsure[index]
-        low = _pair_key(ids[word], last_words[word])
-        found = _settle(table, low, _PAIR, table.spellings, 0, 0, add[uint64(word * step)])
-        if found == _FULL:
-            return False
-        ids[word] = found
-    return True
+    for index in range(len(ids)):
+        slots[index] = _slot(seeds, keys[2 * index], keys[2 * index + 1])
+    for index in range(len(ids)):
+        heads[index] = table.heads[slots[index]]
+    for index in range(len(ids)):
+        copy_pair(head_keys, 2 * index, table.keys, 2 * int64(heads[index] & _ID))
+    for index in range(len(ids)):
+        low, high = keys[2 * index], keys[2 * index + 1]
+        missed = low ^ head_keys[2 * index] | high ^ head_keys[2 * index + 1] != 0
+        ids[index] = 0 if missed else heads[index] & _ID
+        elsewhere = (heads[index] & _CHAINED != 0) | (high & _LONG != 0)
+        doubts[index] = missed & (high != 0) & (elsewhere | (add[index] != 0))
 
 
 @kernel
 def find_ngrams(
-    table: Table,
-    words: Words,
-    add: np.ndarray,
-    columns: np.ndarray,
-    unsure: np.ndarray,
-    ids: np.ndarray,
+    table: Table, words: Words, add: np.ndarray, columns: np.ndarray, batch: Batch, ids: np.ndarray
 ) -> bool:
     """Fill `ids`, shaped as a column matrix. Returns False if the table must grow first.
 
-    `add` is uint8 and says which unknown n-grams to add: shaped as `ids`, or (1, 1) for all alike.
+    `add` is uint8 and says which unknown n-grams to add: shaped as `ids`, or ADD_ALL or ADD_NONE.
     If `columns` is not empty, `ids` becomes a true column matrix: each id is looked up in it.
     """
     levels, count = ids.shape
-    step = int64(add.size > 1)
-    if not _find_words(table, words, add[0], step, ids[0], unsure):
-        return False
-    for level in range(1, levels):
-        prefixes, row = ids[level - 1], ids[level]
-        for word in range(count):
-            row[word] = prefixes[word]
-        end_runs(row, words.run_ends, level + 1, 0)
-        if not _find_pairs(table, ids[0][level:], add[level * step], step, row, unsure):
-            return False
+    for level in range(levels):
+        row = ids[level]
+        if level:
+            for word in range(count):
+                row[word] = ids[uint64(level - 1), word]
+            end_runs(row, words.run_ends, level + 1, 0)
+        for first in range(0, count - level, _BATCH):
+            last = min(first + _BATCH, count - level)
+            if level:
+                _key_pairs(row[first:last], ids[0][first + level :], batch.keys)
+            else:
+                _key_words(words.text, words.starts[first:last], words.ends[first:], batch.keys)
+            adding = add[level][first:] if add.shape == ids.shape else add[0]
+            _try_heads(table, batch, adding, row[first:last])
+            for block in range(0, last - first, LANES):
+                doubts = bytes_in(batch.doubts, block, (1, 1)) & low_bits(last - first - block)
+                while doubts:
+                    index = block + trailing_zeros(doubts)
+                    doubts &= doubts - uint64(1)
+                    found = _settle(
+                        table, batch, uint64(index), words, first + index, adding[index]
+                    )
+                    if found == _FULL:
+                        return False
+                    row[first + index] = found
     for level in range(levels if len(columns) else 0):
         row = ids[level]
         for word in range(count):
@@ -219,7 +230,7 @@ def rechain(table: Table) -> None:
     seeds = _seeds(table)
     for entry in range(table.state[ENTRIES] - 1, 0, -1):
         low, high = table.keys[entry, 0], table.keys[entry, 1]
-        slot = _slot(table, seeds, low, _LONG if high & _LONG else high)
+        slot = _slot(seeds, low, _LONG if high & _LONG else high)
         head = table.heads[slot]
         table.links[entry] = head & _ID
         table.heads[slot] = entry | (head != 0) << 31

@@ -1,0 +1,181 @@
+"""Fit and transform on a Dask cluster, with the results of one process.
+
+`texts` is a Dask Series, a Dask DataFrame, a Bag of texts, or Parquet paths. For a DataFrame or
+Parquet files, `column` names the texts. `client` is a `distributed.Client`; by default Dask's
+current scheduler does the work.
+"""
+
+import copy
+import dataclasses
+import functools
+import operator
+import shutil
+import uuid
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import scipy.sparse
+
+from fastbow.atomic import StrPath
+from fastbow.counts import NgramCounts
+from fastbow.extras import require
+from fastbow.fitting import count_terms
+from fastbow.learned import Learned
+from fastbow.memory import default_limit
+from fastbow.selection import ranked
+from fastbow.settings import Settings
+from fastbow.terms import TermCounts
+from fastbow.vectorizer import Vectorizer
+from fastbow.vocabulary import Vocabulary
+
+dask = require("dask", extra="dask")
+bags = require("dask.bag", extra="dask")
+frames = require("dask.dataframe", extra="dask")
+
+_BUCKETS_PER_PARTITION = 4
+_MOST_BUCKETS = 2**16
+_BUCKET_SEED = 3
+
+Share = tuple[int, int, TermCounts]  # a bucket, a number of documents, and the bucket's terms
+Shortlist = tuple[int, TermCounts]  # the number of all documents, and the best of some terms
+
+
+def fit(
+    vectorizer: Vectorizer, texts: Any, *, column: str = "text", client: Any = None
+) -> Vectorizer:
+    """Fit `vectorizer`, and return it.
+
+    Each partition is counted and split into buckets by a hash of the term. Each bucket is summed
+    on one worker and cut down to its best terms, so nobody ever holds all the counts.
+    """
+    if not vectorizer.can_learn:
+        return vectorizer
+    worker, settings = _for_workers(vectorizer), vectorizer.settings
+    if vectorizer.fixed_columns:
+        fitted = _map(_fit_columns, worker, texts, column).fold(_merge).compute(scheduler=client)
+        vectorizer.adopt(fitted.learned.vocabulary)
+        return vectorizer
+    shortlists = (
+        _map(_count, worker, texts, column)
+        .groupby(operator.itemgetter(0), shuffle="tasks")
+        .map(_shortlist, worker.settings)
+    )
+    combine = functools.partial(_combine, settings)
+    documents, chosen = shortlists.fold(combine).compute(scheduler=client)
+    vectorizer.adopt(Vocabulary.learned(ranked(chosen), documents, settings))
+    return vectorizer
+
+
+def transform(vectorizer: Vectorizer, texts: Any, *, column: str = "text") -> Any:
+    """A lazy Bag with one `vectorizer.transform` result for each partition, in order."""
+    return _map(_transform, _for_workers(vectorizer, fitted=True), texts, column)
+
+
+def write_shards(
+    vectorizer: Vectorizer, texts: Any, folder: StrPath, *, column: str = "text", client: Any = None
+) -> list[Path]:
+    """Write a SciPy `.npz` file for each partition, and return their paths in order.
+
+    `folder` must be new or empty, on a file system that the workers share. It appears complete
+    or not at all.
+    """
+    if vectorizer.settings.output_mode == "int":
+        raise ValueError('Shards are sparse matrices: use another output_mode than "int".')
+    target = Path(folder).resolve()
+    if target.exists() and (target.is_file() or any(target.iterdir())):
+        raise FileExistsError(f"{folder} is not an empty folder. Remove it, or choose another.")
+    draft = target.with_name(f".{target.name}.{uuid.uuid4().hex}")
+    write = functools.partial(_write, draft)
+    names = _map(write, _for_workers(vectorizer, fitted=True), texts, column)
+    draft.mkdir()
+    try:
+        written = names.compute(scheduler=client)
+        draft.replace(target)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+    return [target / name for name in written]
+
+
+def _for_workers(vectorizer: Vectorizer, *, fitted: bool = False) -> Vectorizer:
+    """A copy without counts, on one thread: Dask decides how many tasks share a machine."""
+    worker = copy.copy(vectorizer)
+    worker.settings = dataclasses.replace(vectorizer.settings, threads=1, progress=False)
+    keeps_columns = fitted or vectorizer.fixed_columns
+    worker.learned = Learned(
+        worker.settings, vectorizer.learned.vocabulary if keeps_columns else None
+    )
+    return worker
+
+
+@dataclasses.dataclass(frozen=True)
+class _Place:
+    number: int
+    partitions: int
+
+
+def _map(task: Callable[..., Iterable[Any]], worker: Vectorizer, texts: Any, column: str) -> Any:
+    """A Bag of what `task(worker, partition, place)` yields."""
+    if not dask.is_dask_collection(texts):
+        texts = frames.read_parquet(texts)
+    if isinstance(texts, frames.DataFrame):
+        if column not in texts.columns:
+            raise ValueError(f"There is no column {column!r}. Pass one of {list(texts.columns)}.")
+        texts = texts[column]
+    partitions = texts.to_delayed()
+    shared, run = dask.delayed(worker, traverse=False), dask.delayed(_run)
+    places = (_Place(number, len(partitions)) for number in range(len(partitions)))
+    return bags.from_delayed(
+        [run(task, shared, part, place) for part, place in zip(partitions, places, strict=True)]
+    )
+
+
+def _run(task: Callable[..., Iterable[Any]], worker: Vectorizer, texts: Any, place: _Place) -> list:
+    try:
+        return list(task(worker, texts, place))
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"In partition {place.number}: {error}") from error
+
+
+def _count(worker: Vectorizer, texts: Any, place: _Place) -> Iterator[Share]:
+    counts = count_terms(worker.scanner.blocks(texts), worker.scanner, worker.settings)
+    buckets = min(_BUCKETS_PER_PARTITION * place.partitions, _MOST_BUCKETS)
+    documents = counts.documents
+    for part in list(counts.parts()) or [TermCounts.concatenate([])]:
+        for bucket, terms in enumerate(part.partition(buckets, _BUCKET_SEED)):
+            yield bucket, documents, terms
+        documents = 0
+
+
+def _shortlist(group: tuple[int, list[Share]], settings: Settings) -> Shortlist:
+    counts = NgramCounts(settings.memory_limit or default_limit())
+    for _, documents, terms in group[1]:
+        counts.documents += documents
+        counts.add(terms)
+    return counts.documents, settings.selection.best(counts, settings.threads)
+
+
+def _combine(settings: Settings, left: Shortlist, right: Shortlist) -> Shortlist:
+    return left[0], settings.selection.combine([left[1], right[1]], left[0])
+
+
+def _fit_columns(worker: Vectorizer, texts: Any, place: _Place) -> Iterator[Vectorizer]:
+    yield copy.copy(worker).fit(texts)
+
+
+def _merge(left: Vectorizer, right: Vectorizer) -> Vectorizer:
+    return copy.copy(left).merge(right)
+
+
+def _transform(worker: Vectorizer, texts: Any, place: _Place) -> Iterator[Any]:
+    yield worker.transform(texts)
+
+
+def _write(folder: Path, worker: Vectorizer, texts: Any, place: _Place) -> Iterator[str]:
+    name = f"part-{place.number:0{max(len(str(place.partitions)), 5)}}.npz"
+    scipy.sparse.save_npz(folder / name, worker.transform(texts), compressed=False)
+    yield name
+
+
+# Workers spill to disk by these sizes.
+require("dask.sizeof", extra="dask").sizeof.register(TermCounts, operator.attrgetter("nbytes"))

@@ -1,0 +1,89 @@
+"""`vocabulary_`: terms for the kernels, and a dict only for those who ask."""
+
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from fastbow.columns import VocabularyColumns
+from fastbow.documents import locate
+from fastbow.scanner import Scanner
+from fastbow.terms import Terms
+
+
+class _WatchedDict(dict[Any, Any]):
+    """Notes any change, after which the kernels' table must be built anew."""
+
+    changed = False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
+
+
+def _watched(method: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(method)
+    def change(self: _WatchedDict, *arguments: Any, **keywords: Any) -> Any:
+        self.changed = True
+        return method(self, *arguments, **keywords)
+
+    return change
+
+
+for _name in (
+    "__setitem__",
+    "__delitem__",
+    "__ior__",
+    "clear",
+    "pop",
+    "popitem",
+    "setdefault",
+    "update",
+):
+    setattr(_WatchedDict, _name, _watched(getattr(dict, _name)))
+
+
+class LazyVocabulary:
+    def __init__(self, source: Terms | Mapping[Any, Any]) -> None:
+        self._source = source if isinstance(source, Terms) else _WatchedDict(source)
+        self._columns: tuple[Scanner, VocabularyColumns | None] | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return LazyVocabulary, (self._source,)
+
+    def __len__(self) -> int:
+        return len(self._source)
+
+    def as_dict(self) -> dict[Any, Any]:
+        source = self._source
+        if isinstance(source, Terms):
+            source = self._source = _WatchedDict(
+                zip(source.to_list(), range(len(source)), strict=True)
+            )
+        return source
+
+    def names(self) -> list[Any]:
+        source = self._source
+        return (
+            source.to_list()
+            if isinstance(source, Terms)
+            else sorted(source, key=source.__getitem__)
+        )
+
+    def columns(self, scanner: Scanner) -> VocabularyColumns | None:
+        """None if a user's dict is not one of strings to the columns 0, 1, 2 and so on."""
+        source, known = self._source, self._columns
+        if known is None or known[0] is not scanner or getattr(source, "changed", False):
+            terms = source if isinstance(source, Terms) else self._terms_of(source)
+            columns = None if terms is None else VocabularyColumns(scanner, terms, 0, oov=False)
+            known = self._columns = scanner, columns
+            if isinstance(source, _WatchedDict):
+                source.changed = False
+        return known[1]
+
+    def _terms_of(self, source: _WatchedDict) -> Terms | None:
+        numbered = sorted(source.values()) == list(range(len(source)))
+        if not (numbered and all(isinstance(term, str) for term in source)):
+            return None
+        try:
+            return Terms.copy_of([locate(tuple(self.names()))])
+        except ValueError:  # a lone surrogate
+            return None

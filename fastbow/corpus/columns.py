@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from fastbow.corpus.options import CorpusError, Options, flag
@@ -81,6 +82,11 @@ def repeats(cells: Sequence[Any]) -> bool:
 
 def find_columns(table: Table, options: Options) -> Columns:
     """Take the columns that the user named, and the others where only one can be meant."""
+    present = set(map(plain_name, table.names))
+    for role, wish in options.preferred.items():
+        names = [wish] if isinstance(wish, str) else wish
+        if getattr(options, role) is None and present.issuperset(map(plain_name, names)):
+            options = replace(options, **{role: wish})
     taken = [_position(table, name) for name in options.named_columns]
 
     def candidates(role: str, looks_right: Callable[[list[Any]], bool] | None = None) -> list[int]:

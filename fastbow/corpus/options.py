@@ -1,9 +1,9 @@
 """What a user can say about a file, and how the readers answer."""
 
 import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 FORMATS = ("csv", "json", "parquet", "excel", "fasttext", "lines")
 
@@ -42,6 +42,7 @@ class Options:
     header: int | None = None
     sheet: str | None = None
     keep_empty: bool = False
+    preferred: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.format not in (None, *FORMATS):

@@ -84,6 +84,7 @@ def read_corpus(
         header: The header's row number, or 0 (False) if there is none.
         sheet: A workbook's sheet.
         keep_empty: Keep empty lines and rows of empty cells, as empty texts.
+        preferred: Columns to use if the data has them, such as `{"text": ["title", "body"]}`.
     """
     documents = list(_documents(path, Options(text=text, label=label, **options)))
     if not documents:

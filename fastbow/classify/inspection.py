@@ -1,0 +1,90 @@
+"""What to know about a corpus before training on it."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import scipy.sparse
+
+from fastbow.classify.labels import Labels
+from fastbow.classify.splits import fingerprints
+from fastbow.texts import as_arrow
+from fastbow.vectorizer import Vectorizer
+
+_PERCENTILES = (0, 50, 90, 99, 100)
+_VOCABULARY_SIZES = (1000, 5000, 20_000, 100_000)
+_MAX_TERMS = 100_000
+_GIVEAWAY_PRECISION = 0.98
+_GIVEAWAY_RECALL = 0.5
+_GIVEAWAY_MIN_TEXTS = 5
+
+
+def inspect(texts: Any, y: Any = None, splits: list[str | None] | None = None) -> dict[str, Any]:
+    """Lengths, vocabulary coverage, duplicates, and with labels `y`, classes and giveaways."""
+    texts = as_arrow(texts)
+    words, bounds = Vectorizer(output_mode="int", ragged=True).fit_transform(texts)
+    lengths = np.percentile(np.diff(bounds), _PERCENTILES, method="nearest")
+    # Ids are ranked by frequency, after the two reserved ones.
+    covered = np.cumsum(np.bincount(words)[2:]) / max(len(words), 1)
+    prints = fingerprints(texts)
+    found: dict[str, Any] = {
+        "rows": len(texts),
+        "length_percentiles": dict(zip(_PERCENTILES, lengths.tolist(), strict=True)),
+        "distinct_words": len(covered),
+        "coverage": {n: float(covered[n - 1]) for n in _VOCABULARY_SIZES if n < len(covered)},
+        "duplicates": len(prints) - len(np.unique(prints)),
+    }
+    if splits is not None:
+        names, counts = np.unique(list(map(str, splits)), return_counts=True)
+        found["splits"] = dict(zip(names.tolist(), counts.tolist(), strict=True))
+        found["texts_in_several_splits"] = _disagreeing(prints, splits)
+    if y is not None:
+        labels = Labels.of(y)
+        targets = labels.encode(y)
+        sizes = labels.counts(targets)
+        found["texts_with_conflicting_labels"] = _disagreeing(
+            prints, [t.tobytes() for t in targets]
+        )
+        found["classes"] = [
+            {"label": labels.names[i], "rows": int(sizes[i])}
+            for i in np.argsort(-sizes, kind="stable")
+        ]
+        found["giveaways"] = _giveaways(texts, labels, targets)
+    return found
+
+
+def _disagreeing(prints: np.ndarray, values: list[Any]) -> int:
+    """The number of distinct texts whose copies differ in their value."""
+    pairs = set(zip(prints.tolist(), values, strict=True))
+    copies = np.unique(
+        np.array([text for text, _ in pairs], dtype=prints.dtype), return_counts=True
+    )[1]
+    return int((copies > 1).sum())
+
+
+def _giveaways(texts: pa.Array, labels: Labels, targets: np.ndarray) -> list[dict[str, Any]]:
+    """For each class, the best term that is in most of its texts and in hardly any others."""
+    vectorizer = Vectorizer(ngrams=2, max_tokens=_MAX_TERMS, output_mode="multi_hot", oov=False)
+    present = vectorizer.fit_transform(texts)
+    members = targets if labels.multi_label else targets[:, None] == np.arange(len(labels.classes))
+    together = (scipy.sparse.csr_array(members.T, dtype=np.float32) @ present).tocoo()
+    holders, class_sizes = present.sum(axis=0)[together.col], labels.counts(targets)[together.row]
+    precision, recall = together.data / holders, together.data / class_sizes
+    # In a class that is nearly everything, every common word would qualify.
+    recall_elsewhere = (holders - together.data) / np.maximum(len(targets) - class_sizes, 1)
+    telling = np.flatnonzero(
+        (precision >= _GIVEAWAY_PRECISION)
+        & (recall >= _GIVEAWAY_RECALL)
+        & (recall_elsewhere <= 1 - _GIVEAWAY_PRECISION)
+        & (together.data >= _GIVEAWAY_MIN_TEXTS)
+    )
+    vocabulary, names = vectorizer.get_vocabulary(), labels.names
+    best: dict[int, dict[str, Any]] = {}
+    for i in sorted(
+        telling, key=lambda i: (-precision[i] * recall[i], -len(vocabulary[together.col[i]]))
+    ):
+        entry = {"label": names[together.row[i]], "term": vocabulary[together.col[i]]}
+        best.setdefault(
+            together.row[i], entry | {"precision": float(precision[i]), "recall": float(recall[i])}
+        )
+    return list(best.values())

@@ -1,0 +1,175 @@
+"""The default model: linear support vector machines on n-grams.
+
+One machine sees TF-IDF of word n-grams and, within a size budget, of character n-grams. For two
+classes its scores are averaged with those of a second, which sees the word n-grams that are
+present, each scaled by its naive Bayes log-count ratio (Wang and Manning 2012).
+"""
+
+import warnings
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import scipy.sparse
+from joblib import Parallel, delayed
+from scipy.sparse import csr_array
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.svm import LinearSVC
+from sklearn.utils.sparsefuncs_fast import inplace_csr_row_normalize_l2
+from tqdm import tqdm
+
+from fastbow.archive import State
+from fastbow.classify.model import Part, Recipe, inner, known_terms, nested
+from fastbow.vectorizer import Vectorizer
+
+# Past this much text, characters cost more time than they add accuracy.
+_CHARACTER_BUDGET_BYTES = 8_000_000
+_CHARACTER_NGRAMS = (2, 3, 4)
+_MIN_ROWS_TO_DROP_RARE_TERMS = 1000
+_MAX_WEIGHTS = 2**25  # For each vectorizer: many classes leave room for fewer terms.
+_WORK_WORTH_PROCESSES = 300_000_000  # Entries times classes: about ten seconds.
+_TOLERANCE = 0.1  # liblinear's own default. scikit-learn's takes longer, for the same accuracy.
+
+
+@dataclass
+class LinearModel:
+    """scores = TF-IDF @ weights + bias, plus for two classes, scaled presence @ ratio_weights."""
+
+    stops_early: ClassVar[bool] = False
+
+    vectorizer: Vectorizer
+    characters: Vectorizer | None
+    weights: np.ndarray
+    """Shape (word terms + character terms, outputs)."""
+    bias: np.ndarray
+    ratios: np.ndarray | None = None
+    ratio_weights: np.ndarray | None = None
+    facts: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def train(cls, recipe: Recipe, training: Part, validation: Part | None) -> Self:
+        texts, targets, row_weights = training
+        room = _MAX_WEIGHTS // recipe.outputs
+        min_df = 2 if recipe.rows >= _MIN_ROWS_TO_DROP_RARE_TERMS else 1
+        vectorizer = recipe.tf_idf(min_df=min_df, max_tokens=recipe.max_tokens or room)
+        features = words = vectorizer.fit_transform(texts)
+        if not words.nnz:
+            raise ValueError("The training texts have no words to learn from.")
+        tokenizer, characters = vectorizer.settings.tokenizer, None
+        if tokenizer.split == "words" and recipe.text_bytes <= _CHARACTER_BUDGET_BYTES:
+            characters = recipe.tf_idf(
+                tokenizer=replace(tokenizer, split="characters_within_words"),
+                ngrams=_CHARACTER_NGRAMS,
+                min_df=min_df,
+                max_tokens=recipe.max_tokens or room,
+            )
+            features = scipy.sparse.hstack([words, characters.fit_transform(texts)], format="csr")
+
+        # Rows of words and characters have twice the squared length, so half the C fits alike.
+        C = recipe.C / 2 if characters else recipe.C
+        weights, bias = _machines(features, targets, row_weights, C, recipe)
+        if recipe.outputs > 1:
+            return cls(vectorizer, characters, weights, bias)
+        ratios = _log_count_ratios(words, targets)
+        presence = _scaled_presence(words, ratios)
+        ratio_weights, ratio_bias = _machines(presence, targets, row_weights, recipe.C, recipe)
+        return cls(vectorizer, characters, weights, bias + ratio_bias, ratios, ratio_weights)
+
+    def scores(self, texts: Any) -> np.ndarray:
+        words = self.vectorizer.transform(texts)
+        scores = words @ self.weights[: words.shape[1]] + self.bias
+        if self.characters:
+            scores += self.characters.transform(texts) @ self.weights[words.shape[1] :]
+        if self.ratios is not None:
+            scores += _scaled_presence(words, self.ratios) @ self.ratio_weights
+        return scores
+
+    def contributions(self, text: str) -> tuple[list[str], np.ndarray]:
+        """These add up, with the bias, to the scores."""
+        terms, words = known_terms(self.vectorizer, text)
+        pushes = words.data[:, None] * self.weights[words.indices]
+        if self.ratios is not None and self.ratio_weights is not None:
+            presence = _scaled_presence(words, self.ratios)
+            pushes += presence.data[:, None] * self.ratio_weights[words.indices]
+        by_term = dict(zip(terms, pushes, strict=True))
+        if self.characters:
+            # A character n-gram's push is shared among the words that hold it.
+            spelled = sorted(set(self.vectorizer.settings.tokenizer.tokenize(text)))
+            holds = (self.characters.transform(spelled) != 0).astype(np.float32)
+            shares = self.characters.transform([text]).toarray() / holds.sum(axis=0).clip(1)
+            word_pushes = holds.multiply(shares) @ self.weights[words.shape[1] :]
+            for word, push in zip(spelled, word_pushes, strict=True):
+                by_term[word] = by_term.get(word, 0) + push
+        return list(by_term), np.reshape(list(by_term.values()), (-1, len(self.bias)))
+
+    def to_state(self) -> State:
+        arrays = {
+            name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)
+        }
+        vectorizers = {"vectorizer": self.vectorizer, "characters": self.characters}
+        return nested(State({}, arrays), {k: v.to_state() for k, v in vectorizers.items() if v})
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        vectorizer, characters = (
+            Vectorizer.from_state(inner(state, name)) if name in state.settings else None
+            for name in ("vectorizer", "characters")
+        )
+        if vectorizer is None:
+            raise ValueError("the vectorizer is missing")
+        arrays = state.arrays
+        ratios = (arrays["ratios"], arrays["ratio_weights"]) if "ratios" in arrays else (None, None)
+        return cls(vectorizer, characters, arrays["weights"], arrays["bias"], *ratios)
+
+
+def _machines(
+    features: csr_array, targets: np.ndarray, row_weights: np.ndarray, C: float, recipe: Recipe
+) -> tuple[np.ndarray, np.ndarray]:
+    """The weights and biases of one machine for each score, its class against the rest."""
+    # liblinear wants float64: convert once, and not in every fit.
+    features = _with_values(features, features.data.astype(np.float64))
+    classes = range(recipe.outputs) if recipe.outputs > 1 else [1]
+    members = targets.T if targets.ndim == 2 else (targets == number for number in classes)
+    # Processes, because liblinear's one random generator would make threads unrepeatable.
+    many = recipe.outputs > 1 and features.nnz * recipe.outputs > _WORK_WORTH_PROCESSES
+    machines = Parallel(-1 if many else 1, return_as="generator")(
+        delayed(_machine)(features, column, row_weights, C, recipe.seed) for column in members
+    )
+    shown = tqdm(
+        machines,
+        "Training",
+        recipe.outputs,
+        leave=False,
+        delay=1,
+        disable=not recipe.progress or None,
+    )
+    fitted = np.column_stack(list(shown))
+    return fitted[:-1], fitted[-1]
+
+
+def _machine(
+    features: csr_array, members: np.ndarray, row_weights: np.ndarray, C: float, seed: int
+) -> np.ndarray:
+    """Weights, followed by the bias."""
+    if members.all() or not members.any():
+        return np.append(np.zeros(features.shape[1]), 1 if members.any() else -1).astype(np.float32)
+    machine = LinearSVC(C=C, dual=True, tol=_TOLERANCE, random_state=seed)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        machine.fit(features, members, sample_weight=row_weights)
+    return np.append(machine.coef_, machine.intercept_).astype(np.float32)
+
+
+def _log_count_ratios(words: csr_array, targets: np.ndarray) -> np.ndarray:
+    present = _with_values(words, np.ones_like(words.data))
+    first, second = (present.T @ (targets == side).astype(np.float32) + 1 for side in (0, 1))
+    return np.log((second / second.sum()) / (first / first.sum())).astype(np.float32)
+
+
+def _with_values(matrix: csr_array, values: np.ndarray) -> csr_array:
+    return csr_array((values, matrix.indices, matrix.indptr), matrix.shape)
+
+
+def _scaled_presence(words: csr_array, ratios: np.ndarray) -> csr_array:
+    presence = _with_values(words, ratios.take(words.indices))
+    inplace_csr_row_normalize_l2(presence)
+    return presence

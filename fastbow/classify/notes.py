@@ -1,0 +1,20 @@
+"""Remarks on the data that do not stop the work."""
+
+import warnings
+from collections.abc import Sequence
+
+_EXAMPLES = 5
+
+
+class DataWarning(UserWarning):
+    """Something about the data makes the model, or its figures, less trustworthy."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, DataWarning, stacklevel=3)
+
+
+def examples(values: Sequence[object]) -> str:
+    """The first few values, for a message."""
+    more = f" and {len(values) - _EXAMPLES:,} more" if len(values) > _EXAMPLES else ""
+    return ", ".join(map(repr, values[:_EXAMPLES])) + more

@@ -1,0 +1,59 @@
+"""The training loop that all Keras models share."""
+
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from fastbow.classify.model import Recipe
+from fastbow.extras import require
+
+BATCH_SIZE = 64
+# Small data has short epochs, so patience is counted in steps as well.
+_PATIENCE_EPOCHS = 2
+_PATIENCE_STEPS = 300
+
+
+def train_network(
+    network: Any, recipe: Recipe, training: Any, validation: Any
+) -> tuple[list[np.ndarray], dict[str, Any]]:
+    """Fit until the validation loss stalls. Return the best weights, and facts for the report."""
+    keras = require("keras", extra="train")
+    stopping = keras.callbacks.EarlyStopping(
+        "loss" if validation is None else "val_loss",
+        min_delta=1e-4,
+        patience=max(_PATIENCE_EPOCHS, _PATIENCE_STEPS // len(training)),
+        restore_best_weights=True,
+    )
+    with tqdm(total=len(training), leave=False, disable=None if recipe.progress else True) as bar:
+
+        def begin_epoch(epoch: int, logs: Any) -> None:
+            bar.reset()
+            bar.set_description(f"Epoch {epoch + 1}")
+
+        progress = keras.callbacks.LambdaCallback(
+            on_epoch_begin=begin_epoch,
+            on_train_batch_end=lambda batch, logs: bar.update(),
+            on_epoch_end=lambda epoch, logs: bar.set_postfix(logs),
+        )
+        history = network.fit(
+            training,
+            validation_data=validation,
+            epochs=recipe.epochs,
+            callbacks=[stopping, progress],
+            shuffle=False,
+            verbose=0,
+        ).history
+    curves = {
+        name: list(map(float, history[name])) for name in ("loss", "val_loss") if name in history
+    }
+    return network.get_weights(), {"curves": curves, "best_epoch": stopping.best_epoch + 1}
+
+
+def named_weights(weights: list[np.ndarray]) -> dict[str, np.ndarray]:
+    return {f"weights-{index}": array for index, array in enumerate(weights)}
+
+
+def listed_weights(arrays: Any) -> list[np.ndarray]:
+    count = sum(name.startswith("weights-") for name in arrays)
+    return [arrays[f"weights-{index}"] for index in range(count)]

@@ -1,0 +1,5 @@
+import sys
+
+from fastbow.cli import main
+
+sys.exit(main())

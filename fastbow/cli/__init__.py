@@ -1,0 +1,32 @@
+"""The `fastbow` command. See docs/command.md."""
+
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+
+from fastbow.cli.arguments import parse
+from fastbow.cli.terminal import collecting_notes, libraries_hushed, say
+
+_INTERRUPTED = 130
+_PIPE_CLOSED = 141
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = parse(sys.argv[1:] if argv is None else argv)
+    try:
+        with libraries_hushed(), collecting_notes() as arguments.notes:
+            # Each command loads its own libraries, so that --help needs none.
+            importlib.import_module(f"fastbow.cli.{arguments.command}").run(arguments)
+            sys.stdout.flush()
+    except BrokenPipeError:
+        # As after `| head`. Python would complain again while it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _PIPE_CLOSED
+    except (ValueError, OSError, ImportError) as error:
+        say(f"error: {error}")
+        return 1
+    except KeyboardInterrupt:
+        say("Interrupted.")
+        return _INTERRUPTED
+    return 0

@@ -25,7 +25,9 @@ class Result(NamedTuple):
     def __str__(self):
         if self.seconds is None:
             return f"{self.memory / 1e6:,.0f} MB"
-        return f"{self.seconds * 1e3:,.4g} ms, {self.rate:,.1f} MB/s".replace("e+0", "e")
+        return (
+            f"{self.seconds * 1e3:,.{3 if self.seconds < 1e-3 else 1}f} ms, {self.rate:,.1f} MB/s"
+        )
 
 
 def table(results):

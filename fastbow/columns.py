@@ -6,7 +6,7 @@ import numpy as np
 
 from fastbow.kernels.hashing import hash_columns
 from fastbow.kernels.layout import UNKNOWN, Words
-from fastbow.kernels.murmur import murmur_columns
+from fastbow.kernels.murmur import join_words, murmur_columns
 from fastbow.scanner import Scanner
 from fastbow.scratch import Scratch, borrow_scratch
 from fastbow.table import NgramTable
@@ -25,7 +25,16 @@ class Columns(Protocol):
 class VocabularyColumns:
     signed = False
 
-    def __init__(self, scanner: Scanner, terms: Terms, reserved: int, oov: bool) -> None:
+    def __init__(
+        self,
+        scanner: Scanner,
+        terms: Terms,
+        *,
+        reserved: int = 0,
+        oov: bool = False,
+        learned: bool = False,
+    ) -> None:
+        """`learned` terms came from texts, through the same scanner."""
         self.size, self.oov = reserved + len(terms), oov
         self._longest = scanner.longest
         self._table = NgramTable(len(terms) + len(terms) // 2 + 2)
@@ -34,7 +43,8 @@ class VocabularyColumns:
             for block in terms.documents().cut(scanner.block_bytes):
                 units = scanner.parse(block, scratch)
                 ids.append(self._add(units, scratch))
-                ids[-1] *= self._are_spelled(ids[-1], Terms.copy_of([block]), scanner.gap)
+                if not learned:
+                    ids[-1] *= self._are_spelled(ids[-1], Terms.copy_of([block]), scanner.gap)
         self._columns = np.full(len(self._table), UNKNOWN, np.uint32)
         self._columns[np.concatenate(ids)] = np.arange(reserved, self.size)
         self._columns[0] = UNKNOWN
@@ -85,10 +95,12 @@ class MurmurColumns:
 
     def find(self, words: Words, scratch: Scratch) -> np.ndarray:
         scanner, count = self._scanner, len(words.starts)
-        size = int((words.ends - words.starts).sum(dtype=np.int64)) + count
-        joined = scratch.get_array("joined", size, np.uint8)
-        offsets = scratch.get_array("joined offsets", count + 1, np.int64)
+        if scanner.longest > 1:
+            size = int((words.ends - words.starts).sum(dtype=np.int64)) + count
+            starts, ends = scratch.get_matrix("joined bounds", 2, count, np.uint32)
+            text = scratch.get_array("joined", size, np.uint8)
+            apart, words = words, words._replace(text=text, starts=starts, ends=ends)
+            join_words(apart, scanner.gap, words)
         columns = scratch.get_matrix("hashed", scanner.longest, count, np.uint32)
-        options = scanner.widths, scanner.gap, self.size, self.signed
-        murmur_columns(words, *options, joined, offsets, columns)
+        murmur_columns(words, scanner.widths, self.size, self.signed, scratch.batch.keys, columns)
         return columns

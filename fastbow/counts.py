@@ -120,9 +120,9 @@ class NgramCounts:
     def _rejoined(self) -> Iterator[TermCounts]:
         return (TermCounts.concatenate(list(map(_read, split))) for split in self._split)
 
-    def totals(self) -> TermCounts:
+    def totals(self, threads: int | None) -> TermCounts:
         """All terms at once, sorted."""
-        return TermCounts.concatenate(list(self.parts())).totals()
+        return TermCounts.concatenate(list(self.parts())).totals(threads)
 
     def reduce(
         self,
@@ -132,7 +132,7 @@ class NgramCounts:
     ) -> None:
         """Call `consume(select(totals))` on sorted totals that between them have each term once."""
         if not self._split:
-            consume(select(self.totals()))
+            consume(select(self.totals(threads)))
             return
         splits = [*self._split, *(part.partition(_PARTITIONS, _SPLIT_SEED) for part in self._whole)]
         piece_bytes = self._most_summed / thread_count(threads)

@@ -1,6 +1,8 @@
 """What fitting gathers from texts, and how that becomes a vocabulary."""
 
-from collections.abc import Iterable
+import itertools
+from collections import deque
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +12,7 @@ from fastbow.counts import NgramCounts
 from fastbow.documents import Documents
 from fastbow.encoder import Encoder
 from fastbow.memory import default_limit
+from fastbow.output import Piece
 from fastbow.progress import with_progress
 from fastbow.pruning import choose_with_pruning, is_worth_pruning
 from fastbow.scanner import Scanner
@@ -18,6 +21,9 @@ from fastbow.terms import TermCounts
 from fastbow.threads import run_in_order
 from fastbow.vocabulary import Vocabulary
 from fastbow.weighting import Weighting
+
+_MOST_HELD_BYTES = 2**27
+_STRING_OVERHEAD = 80  # a Python string's header, its place in a tuple, and its span
 
 
 class ColumnCounts(NamedTuple):
@@ -31,9 +37,10 @@ class ColumnCounts(NamedTuple):
         frequencies = np.zeros(encoder.columns.size, np.int64)
         rows = []
 
-        def add(piece: tuple[np.ndarray, object, np.ndarray]) -> None:
-            np.add.at(frequencies, piece[0], 1)
-            rows.append(len(piece[2]))
+        def add(piece: Piece) -> None:
+            np.add.at(frequencies, piece.indices, 1)
+            rows.append(len(piece.row_ends))
+            piece.scratch.release()
 
         run_in_order(lambda block: encoder.count(block, Weighting()), blocks, add, encoder.threads)
         return cls(frequencies, sum(rows))
@@ -52,6 +59,18 @@ def count_terms(
 def choose_vocabulary(counts: NgramCounts, settings: Settings) -> Vocabulary:
     chosen = settings.selection.choose(counts, settings.threads)
     return Vocabulary.learned(chosen, counts.documents, settings)
+
+
+def held_if_short(blocks: Iterator[Documents], settings: Settings) -> Iterable[Documents]:
+    """A list, which can be pruned, if the stream ends soon; else the same stream."""
+    room = min((settings.memory_limit or default_limit()) // 8, _MOST_HELD_BYTES)
+    held: deque[Documents] = deque()
+    for block in blocks:
+        held.append(block)
+        room -= block.size + _STRING_OVERHEAD * len(block.spans)
+        if room < 0:
+            return itertools.chain((held.popleft() for _ in range(len(held))), blocks)
+    return list(held)
 
 
 def fit_in_memory(

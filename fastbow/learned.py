@@ -91,6 +91,12 @@ class Learned:
             if terms is None:
                 columns = HashColumns(scanner, settings.hash_bins or 0, len(settings.reserved))
             else:
-                columns = VocabularyColumns(scanner, terms, len(settings.reserved), settings.oov)
+                columns = VocabularyColumns(
+                    scanner,
+                    terms,
+                    reserved=len(settings.reserved),
+                    oov=settings.oov,
+                    learned=isinstance(self._counts, NgramCounts),
+                )
             self._encoder = Encoder(scanner, columns, settings.threads)
         return self._encoder

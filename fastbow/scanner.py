@@ -16,7 +16,7 @@ from fastbow.texts import Texts, blocks, locate_tokens
 from fastbow.tokenizer import CHARACTER_SPLITS, Tokenizer
 from fastbow.word_steps import WordSteps
 
-_BLOCK_BYTES = 2**18
+_BLOCK_BYTES = 3 * 2**17
 _UNITS_IN_A_WORD = 6
 _UNCHANGED = Splitter()
 _AT_SPACES = Splitter(letters=byte_ranges(lambda character: character != " "))

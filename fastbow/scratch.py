@@ -12,7 +12,8 @@ _KEPT_BYTES = 2**23
 
 
 class Scratch(dict[str, np.ndarray]):
-    def __init__(self) -> None:
+    def __init__(self, home: list["Scratch"]) -> None:
+        self._home = home
         self.batch = new_batch()
 
     def get_array(self, name: str, count: int, dtype: Any) -> np.ndarray:
@@ -28,11 +29,13 @@ class Scratch(dict[str, np.ndarray]):
         size = rows * columns
         return self.get_array(name, size, dtype)[:size].reshape(rows, columns)
 
+    def release(self, *_: object) -> None:
+        self._home.append(self)
+
     def __enter__(self) -> "Scratch":
         return self
 
-    def __exit__(self, *_: object) -> None:
-        _idle.scratches.append(self)
+    __exit__ = release
 
 
 class _Idle(threading.local):
@@ -42,9 +45,21 @@ class _Idle(threading.local):
 
 
 _idle = _Idle()
+_idle_outputs: list[Scratch] = []
+
+
+def _borrow(home: list[Scratch]) -> Scratch:
+    try:
+        return home.pop()
+    except IndexError:
+        return Scratch(home)
 
 
 def borrow_scratch() -> Scratch:
-    """Scratch for the length of a `with` block."""
-    scratches = _idle.scratches
-    return scratches.pop() if scratches else Scratch()
+    """This thread's scratch, for the length of a `with` block."""
+    return _borrow(_idle.scratches)
+
+
+def borrow_output_scratch() -> Scratch:
+    """Scratch for a result, which any thread may release."""
+    return _borrow(_idle_outputs)

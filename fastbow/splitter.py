@@ -97,10 +97,11 @@ class Splitter:
         """Run the kernel until the rule's tables, or the rule itself, have settled every text."""
         folded = np.zeros(len(text_ends), np.uint8)
         troubles = np.empty_like(folded)
+        codes = scratch.get_array("codes", 0, np.uint32)
         while True:
             staged, text = _buffers(documents.size, MAX_GROWTH, scratch)
             given = documents.spans, rule.tables, folded, self._lowercase
-            if not rewrite_characters(*given, staged, text, text_ends, troubles):
+            if not rewrite_characters(*given, codes, staged, text, text_ends, troubles):
                 return documents, text
             refolded = {}
             unseen: tuple[set[str], set[str]] = set(), set()

@@ -9,7 +9,11 @@ import numpy as np
 from fastbow.documents import Documents, locate, spans_between
 from fastbow.kernels.layout import SLACK
 from fastbow.kernels.locate import copy_spans
-from fastbow.kernels.terms import RADIX, assign_partitions, gather_terms, sort_terms
+from fastbow.kernels.terms import RADIX, assign_partitions, gather_terms, sort_terms, unsorted_group
+from fastbow.threads import run_in_order
+
+_SORTING_JOBS = 16
+_SMALLEST_SORTING_JOB = 2**14
 
 
 def encode(term: str | bytes) -> bytes:
@@ -78,6 +82,24 @@ class Terms:
         content = self.content.tobytes()
         return [decode(content[a:b]) for a, b in itertools.pairwise(self.offsets.tolist())]
 
+    def sorted_order(self, threads: int | None) -> tuple[np.ndarray, np.ndarray]:
+        """The indices in byte order, and whether each is a repeat of the one before."""
+        items, everything = unsorted_group(len(self))
+        spare, repeats = np.empty_like(items), np.zeros(len(self), bool)
+
+        def sort(groups: np.ndarray, smallest: int = 0) -> np.ndarray:
+            stack = np.empty(((groups[:, 1] - groups[:, 0]).sum() // 2 + 2, 3), np.int64)
+            stack[: len(groups)] = groups
+            work = stack, len(groups), smallest, spare, np.empty(RADIX, np.int64)
+            return stack[len(stack) - sort_terms(self.text, self.offsets, items, repeats, *work) :]
+
+        job_size = max(len(self) // _SORTING_JOBS, _SMALLEST_SORTING_JOB)
+        groups = sort(everything, job_size)
+        jobs = (groups[:, 1] - groups[:, 0]).cumsum() // job_size
+        edges = np.flatnonzero(np.diff(jobs)) + 1
+        run_in_order(sort, np.split(groups, edges), lambda _: None, threads)
+        return items[:, 1].astype(np.int64), repeats
+
     def find(self, term: bytes) -> np.ndarray:
         """The indices at which `term` stands."""
         indices = np.flatnonzero(np.diff(self.offsets) == len(term))
@@ -127,24 +149,9 @@ class TermCounts:
         text.resize(offsets[-1] + SLACK, refcheck=False)
         return TermCounts(Terms(text, offsets), counts)
 
-    def totals(self) -> "TermCounts":
+    def totals(self, threads: int | None = 1) -> "TermCounts":
         """Each term once, in byte order, with the sums of its counts."""
-        count = len(self)
-        items = np.empty((count, 2), np.uint64)
-        items[:, 1] = np.arange(count)
-        repeats = np.zeros(count, bool)
-        sort_terms(
-            self.terms.text,
-            self.terms.offsets,
-            items,
-            np.empty_like(items),
-            np.empty(RADIX, np.int64),
-            np.empty((count // 2 + 2, 3), np.int64),
-            repeats,
-        )
-        order = items[:, 1].astype(np.int64)
-        del items
-        return self.take(order, repeats)
+        return self.take(*self.terms.sorted_order(threads))
 
     def partition(self, count: int, seed: int) -> list["TermCounts"]:
         """Split by a hash of the term, so that equal terms meet. Seeds give unrelated splits."""

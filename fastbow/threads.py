@@ -47,6 +47,7 @@ class _Job:
         except Exception as error:
             self._error = error
         finally:
+            del self._work, self._item  # the helper holds the job until its next
             self.unfinished.release()
 
     def result(self) -> Any:

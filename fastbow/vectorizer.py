@@ -10,7 +10,7 @@ from fastbow import archive
 from fastbow.atomic import StrPath
 from fastbow.documents import Documents, in_batches
 from fastbow.encoder import Encoder
-from fastbow.fitting import ColumnCounts, count_terms, fit_in_memory
+from fastbow.fitting import ColumnCounts, count_terms, fit_in_memory, held_if_short
 from fastbow.learned import Learned
 from fastbow.limits import whole_number
 from fastbow.progress import with_progress
@@ -94,7 +94,11 @@ class Vectorizer:
         """Learn the vocabulary and idf anew. With fixed columns, only the idf is learned."""
         rows = count_in_memory(texts)
         blocks = self.scanner.blocks(texts)
-        return self._fit(list(blocks) if rows is not None and self._is_capped else blocks, rows)
+        if self._is_capped:
+            return self._fit(
+                held_if_short(blocks, self.settings) if rows is None else list(blocks), rows
+            )
+        return self._fit(blocks, rows)
 
     def fit_transform(self, texts: Texts) -> Any:
         """`fit`, then `transform`. The texts of an iterator are held in memory."""

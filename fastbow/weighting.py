@@ -6,6 +6,7 @@ import numpy as np
 
 from fastbow.kernels import weigh
 from fastbow.kernels.emit import Rows
+from fastbow.scratch import Scratch
 
 NORMS = {None: weigh.NO_NORM, "l1": weigh.L1_NORM, "l2": weigh.L2_NORM}
 IDF_FORMULAS = {
@@ -23,11 +24,11 @@ class Weighting:
     idf: np.ndarray = field(default_factory=lambda: np.empty(0))  # float64, one for each column
     norm: str | None = None
 
-    def values(self, rows: Rows, count: int) -> np.ndarray | None:
+    def values(self, rows: Rows, count: int, scratch: Scratch) -> np.ndarray | None:
         """The values of the first `count` entries; None if all are 1."""
         if not (self.sublinear or self.by_length or self.norm or len(self.idf)):
             return None if self.binary else rows.counts[:count]
         tf = weigh.PRESENCE if self.binary else weigh.LOGARITHM if self.sublinear else weigh.COUNT
-        values = np.empty(count)
+        values = scratch.get_array("values", count, np.float64)[:count]
         weigh.weigh_rows(rows, tf, self.by_length, self.idf, NORMS[self.norm], values)
         return values

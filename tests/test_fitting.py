@@ -20,7 +20,7 @@ OPTIONS = {"ngrams": 2, "max_tokens": 700, "output_mode": "tf_idf", "min_df": 2,
 
 @pytest.fixture(scope="module")
 def whole():
-    return Vectorizer(**OPTIONS).fit(iter(TEXTS))
+    return Vectorizer(**OPTIONS).partial_fit(TEXTS)
 
 
 @pytest.fixture
@@ -66,13 +66,14 @@ def test_uncapped_fit_can_be_continued_and_replaced():
     assert vectorizer.fit(["d"]).get_vocabulary() == ["[UNK]", "d"]
 
 
-def test_lost_counts_are_never_approximated(whole, tmp_path):
+def test_lost_counts_are_never_approximated(tmp_path):
+    capped = Vectorizer(**OPTIONS).fit(["a"])
     Vectorizer().fit(["a"]).save(tmp_path / "saved")
-    for vectorizer in (whole, Vectorizer.load(tmp_path / "saved")):
+    for vectorizer in (capped, Vectorizer.load(tmp_path / "saved")):
         with pytest.raises(ValueError, match="no longer has its full counts"):
             vectorizer.partial_fit(["a"])
     with pytest.raises(ValueError, match="no longer has its full counts"):
-        Vectorizer(**OPTIONS).merge(whole)
+        Vectorizer(**OPTIONS).merge(capped)
     with pytest.raises(ValueError, match="differ in ngrams"):
         Vectorizer().merge(Vectorizer(ngrams=2))
 
@@ -101,7 +102,7 @@ def test_spilling_is_exact(options, partitions, spills, monkeypatch):
 def test_large_counts_in_ample_memory_stay_off_the_disk(whole, spills, monkeypatch):
     monkeypatch.setattr(counts, "_MOST_SUMMED_BYTES", 10**6)
     monkeypatch.setattr(counting, "_MOST_COUNTED", 10**5)
-    assert_same_fit(Vectorizer(**OPTIONS).fit(iter(TEXTS)), whole)
+    assert_same_fit(Vectorizer(**OPTIONS).partial_fit(TEXTS), whole)
     assert not spills
 
 

@@ -8,6 +8,7 @@ from numpy import int64, uint64
 from fastbow.kernels.intrinsics import (
     FEW_LANES,
     LANES,
+    keys_change,
     order_blocks,
     order_mirrored_blocks,
     sort_bitonic_block,
@@ -15,7 +16,7 @@ from fastbow.kernels.intrinsics import (
     sort_few,
 )
 from fastbow.kernels.jit import inline, kernel
-from fastbow.kernels.layout import NO_NGRAM, UNKNOWN
+from fastbow.kernels.layout import NO_NGRAM, UNKNOWN, append_positions, low_bits
 
 
 class Rows(NamedTuple):
@@ -55,15 +56,18 @@ def _sort(keys: np.ndarray, count: int) -> None:
 @inline
 def _count_by_sorting(keys: np.ndarray, count: int, rows: Rows, at: int) -> int:
     _sort(keys, count)
-    first = at
-    for index in range(count):
-        rows.indices[uint64(at)] = keys[index]
-        keys[uint64(at - first)] = index + 1
-        at += rows.indices[uint64(at)] != np.int32(keys[index + 1])
-    rows.counts[uint64(first)] = keys[0]
-    for index in range(1, at - first):
-        rows.counts[uint64(first + index)] = keys[index] - keys[index - 1]
-    return at
+    lasts, indices, counts = keys[count + LANES :], rows.indices[at:], rows.counts[at:]
+    # Where each run of equal keys ends; the keys and their counts follow from that.
+    distinct = 0
+    for block in range(0, count, LANES):
+        changes = keys_change(keys, block) & low_bits(count - block)
+        distinct = append_positions(changes, block, lasts, distinct)
+    for index in range(distinct):
+        indices[index] = keys[lasts[index]]
+    counts[0] = lasts[0] + 1
+    for index in range(distinct - 1):
+        counts[index + 1] = lasts[index + 1] - lasts[index]
+    return at + distinct
 
 
 @inline

@@ -131,6 +131,18 @@ def copy_masked_pair(
 
 
 @_intrinsic(types.void)
+def prefetch(builder: Any, address: Any) -> None:
+    """Start loading a cache line. Any address is safe."""
+    pointer = builder.inttoptr(address, _I8.as_pointer())
+    _call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, _I32(0), _I32(3), _I32(1))
+
+
+@_intrinsic(types.int64)
+def address_of(builder: Any, array: _Array) -> Any:
+    return builder.ptrtoint(array.pointer(_I64(0), _I64(0), _I8), _I64)
+
+
+@_intrinsic(types.void)
 def copy_from_address(builder: Any, text: _Array, index: Any, address: Any, size: Any) -> None:
     source = builder.inttoptr(address, _I8.as_pointer())
     cgutils.raw_memcpy(builder, text.pointer(index, size, _I8), source, size, 1)
@@ -213,6 +225,14 @@ def sort_bitonic_block(builder: Any, keys: _Array, index: Any) -> None:
     """Sort 64 uint32 keys that rise and then fall, or are a rotation of that."""
     vector = keys.load(index, LANES, ir.VectorType(_I32, LANES))
     keys.store(index, LANES, _sort_bitonic(builder, vector, LANES))
+
+
+@_intrinsic(types.uint64)
+def keys_change(builder: Any, keys: _Array, index: Any) -> Any:
+    """A bit for each of 64 uint32 keys that differs from the next."""
+    places = index, builder.add(index, _I64(1))
+    these, following = (keys.load(at, LANES, ir.VectorType(_I32, LANES)) for at in places)
+    return builder.bitcast(builder.icmp_unsigned("!=", these, following), _I64)
 
 
 def _order_blocks(builder: Any, keys: _Array, first: Any, second: Any, lanes: list[int]) -> None:

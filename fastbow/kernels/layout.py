@@ -5,11 +5,20 @@ from typing import NamedTuple
 import numpy as np
 from numpy import uint64
 
-from fastbow.kernels.intrinsics import LANES, choose, load_8, store_8
+from fastbow.kernels.intrinsics import (
+    LANES,
+    choose,
+    copy_masked_pair,
+    count_bits,
+    load_8,
+    store_8,
+    trailing_zeros,
+)
 from fastbow.kernels.jit import inline
 
 # Spare elements after every buffer of ours, so that wide loads and stores need no tail case.
 SLACK = 4 * LANES
+_GROUP = 16
 
 # Every `Words.text` starts with these bytes, for words that the documents do not spell out.
 PREAMBLE = " \N{REPLACEMENT CHARACTER}".encode().ljust(8)
@@ -38,15 +47,25 @@ def low_bits(count: int) -> uint64:
     return uint64(choose(count >= 64, -1, (1 << (max(count, 0) & 63)) - 1))
 
 
-# [size] masks the first 8 and the next 8 bytes of a word, for sizes up to 16.
-BYTE_MASKS = np.tril(np.full((17, 16), 0xFF, np.uint8), -1).view(np.uint64)
+# [size], up to 16: two uint64 that keep that many bytes, and two with bits to add to them.
+KEY_MASKS = np.tril(np.full((17, 32), 0xFF, np.uint8), -1).view(np.uint64)
 
 
 @inline
 def load_16(text: np.ndarray, start: int, size: int) -> tuple[uint64, uint64]:
     """The first 16 of `size` bytes, filled up with zeros."""
     row = min(uint64(size), uint64(16))
-    return load_8(text, start) & BYTE_MASKS[row, 0], load_8(text, start + 8) & BYTE_MASKS[row, 1]
+    return load_8(text, start) & KEY_MASKS[row, 0], load_8(text, start + 8) & KEY_MASKS[row, 1]
+
+
+@inline
+def load_keys(
+    text: np.ndarray, starts: np.ndarray, ends: np.ndarray, masks: np.ndarray, keys: np.ndarray
+) -> None:
+    """`load_16` for many slices, into two `keys` each, by a table such as KEY_MASKS."""
+    for index in range(len(starts)):
+        size = min(uint64(ends[index] - starts[index]), uint64(16))
+        copy_masked_pair(keys, 2 * index, text, starts[index], masks, 4 * size)
 
 
 @inline
@@ -55,6 +74,20 @@ def copy_bytes(target: np.ndarray, at: int, text: np.ndarray, start: int, size: 
     for offset in range(0, max(size, 1), 16):
         store_8(target, at + offset, load_8(text, start + offset))
         store_8(target, at + offset + 8, load_8(text, start + offset + 8))
+
+
+@inline
+def append_positions(bits: uint64, block: int, positions: np.ndarray, count: int) -> int:
+    """Append the position of each set bit, in fixed groups that the branch predictor can learn."""
+    at = count
+    count += count_bits(bits)
+    while True:
+        for lane in range(_GROUP):
+            positions[uint64(at + lane)] = block + trailing_zeros(bits)
+            bits &= bits - uint64(1)
+        at += _GROUP
+        if at >= count:
+            return count
 
 
 @inline

@@ -5,9 +5,19 @@ from numpy import int32, int64, uint32, uint64
 
 from fastbow.kernels.intrinsics import choose
 from fastbow.kernels.jit import inline, kernel
-from fastbow.kernels.layout import NO_NGRAM, SPACE, Words, copy_bytes, end_runs, load_16
+from fastbow.kernels.layout import (
+    KEY_MASKS,
+    NO_NGRAM,
+    SPACE,
+    Words,
+    copy_bytes,
+    end_runs,
+    load_16,
+    load_keys,
+)
 
 _HALF = uint64(32)
+_SHORT = 16
 
 
 @inline
@@ -23,56 +33,69 @@ def _absorb(state: uint32, block: uint32, size: int) -> uint32:
 
 
 @inline
-def _murmur(text: np.ndarray, start: int, size: int) -> int32:
-    state = uint32(0)
-    left = size
-    while True:
-        low, high = load_16(text, start, left)
-        state = _absorb(_absorb(state, low, left), low >> _HALF, left - 4)
-        state = _absorb(_absorb(state, high, left - 8), high >> _HALF, left - 12)
-        if left <= 16:
-            break
-        start += 16
-        left -= 16
+def _absorb_16(state: uint32, low: uint64, high: uint64, size: int) -> uint32:
+    state = _absorb(_absorb(state, low, size), low >> _HALF, size - 4)
+    return _absorb(_absorb(state, high, size - 8), high >> _HALF, size - 12)
+
+
+@inline
+def _column(state: uint32, size: int, bins: int, signed: bool) -> int:
     state = uint32(state ^ size)
     state = uint32((state ^ state >> 16) * 0x85EBCA6B)
     state = uint32((state ^ state >> 13) * 0xC2B2AE35)
-    return int32(state ^ state >> 16)
+    value = int32(state ^ state >> 16)
+    # Exact below 2**53, and unlike integer division it vectorizes.
+    magnitude = abs(float(value))
+    column = int32(magnitude - np.floor(magnitude / bins) * bins)
+    return 2 * column + (value < 0) if signed else column
+
+
+@inline
+def _hash_slices(
+    text: np.ndarray, starts: np.ndarray, ends: np.ndarray, keys: np.ndarray, row: np.ndarray
+) -> None:
+    """Absorb the first 16 bytes of all slices at once, and then the rest of the few longer ones."""
+    load_keys(text, starts, ends, KEY_MASKS, keys)
+    for index in range(len(starts)):
+        size = int32(ends[index] - starts[index])
+        row[index] = _absorb_16(uint32(0), keys[2 * index], keys[2 * index + 1], size)
+    for index in range(len(starts)):
+        for start in range(starts[index] + _SHORT, ends[index], _SHORT):
+            low, high = load_16(text, start, ends[index] - start)
+            row[index] = _absorb_16(row[index], low, high, ends[index] - start)
+
+
+@kernel
+def join_words(words: Words, gap: int, joined: Words) -> None:
+    """Copy words end to end, with `gap` spaces (0 or 1) between them."""
+    at = 0
+    for word in range(len(words.starts)):
+        size = int64(words.ends[word] - words.starts[word])
+        copy_bytes(joined.text, at, words.text, words.starts[word], size)
+        joined.text[uint64(at + size)] = SPACE
+        joined.starts[word], joined.ends[word] = at, at + size
+        at += size + gap
 
 
 @kernel
 def murmur_columns(
-    words: Words,
+    joined: Words,
     widths: np.ndarray,
-    gap: int,
     bins: int,
     signed: bool,
-    joined: np.ndarray,
-    offsets: np.ndarray,
+    keys: np.ndarray,
     columns: np.ndarray,
 ) -> None:
-    """Fill the rows `widths` of a column matrix, with `gap` spaces (0 or 1) between words.
+    """Fill the rows `widths` of a column matrix. `keys` is the scratch of a `Batch`.
 
     If `signed`, a column is doubled, and odd where the n-gram counts as -1.
-    `joined` (uint8) and `offsets` (int64, words + 1) are scratch.
     """
-    count = len(words.starts)
-    at = 0
-    for word in range(count):
-        size = int64(words.ends[word] - words.starts[word])
-        offsets[word] = at
-        copy_bytes(joined, at, words.text, words.starts[word], size)
-        joined[uint64(at + size)] = SPACE
-        at += size + gap
-    offsets[count] = at
     for width in widths:
-        row = columns[width - 1]
-        for word in range(count - width + 1):
-            start = offsets[word]
-            row[word] = _murmur(joined, start, offsets[uint64(word + width)] - gap - start)
-        for word in range(count):
-            value = int64(int32(row[word]))
-            # Exact below 2**53, and unlike integer division it vectorizes.
-            column = abs(value) - int64(abs(value) / bins) * bins
-            row[word] = 2 * column + (value < 0) if signed else column
-        end_runs(row, words.run_ends, width, NO_NGRAM)
+        count = len(joined.starts) - width + 1
+        for first in range(0, count, len(keys) // 2):
+            starts = joined.starts[first : min(first + len(keys) // 2, count)]
+            ends, row = joined.ends[first + width - 1 :], columns[width - 1][first:]
+            _hash_slices(joined.text, starts, ends, keys, row)
+            for index in range(len(starts)):
+                row[index] = _column(row[index], ends[index] - starts[index], bins, signed)
+        end_runs(columns[width - 1], joined.run_ends, width, NO_NGRAM)

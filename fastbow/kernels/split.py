@@ -1,36 +1,21 @@
 """Stage 3: find where words start and end in standardized text."""
 
 import numpy as np
-from numpy import int64, uint64
+from numpy import uint64
 
-from fastbow.kernels.intrinsics import LANES, bytes_in, count_bits, trailing_zeros
-from fastbow.kernels.jit import inline, kernel
-from fastbow.kernels.layout import PREAMBLE, load_16, low_bits
+from fastbow.kernels.intrinsics import LANES, bytes_in
+from fastbow.kernels.jit import kernel
+from fastbow.kernels.layout import PREAMBLE, append_positions, low_bits
 
 MAX_RANGES = 7
-MAX_SHORTEST_WORD = 4  # characters: that many always start within 16 bytes
+MAX_SHORTEST_WORD = 32  # characters: skipping that many stays within SLACK
 
 _FIRST_BYTE = len(PREAMBLE)
 _APOSTROPHE = tuple(b"''")
 _VISIBLE_ASCII = tuple(b"!~")
-_GROUP = 16
 _ONE = uint64(1)
 _LAST_BIT = uint64(63)
-_TOP_BITS = uint64(0x8080808080808080)
-
-
-@inline
-def _append_positions(bits: uint64, block: int, positions: np.ndarray, count: int) -> int:
-    """Append the position of each set bit, in fixed groups that the branch predictor can learn."""
-    at = count
-    count += count_bits(bits)
-    while True:
-        for lane in range(_GROUP):
-            positions[uint64(at + lane)] = block + trailing_zeros(bits)
-            bits &= bits - _ONE
-        at += _GROUP
-        if at >= count:
-            return count
+_CHARACTER_SIZES = np.repeat(np.uint64([1, 2, 3, 4]), [0xC0, 0x20, 0x10, 0x10])  # by first byte
 
 
 @kernel
@@ -64,18 +49,13 @@ def split_words(
                 alone = bytes_in(text, block, _VISIBLE_ASCII) & inside & ~joined
             after_joined = joined << _ONE | joined_carry
             after_alone = alone << _ONE | alone_carry
-            started = _append_positions(joined & ~after_joined | alone, block, starts, started)
-            ended = _append_positions(after_joined & ~joined | after_alone, block, ends, ended)
+            started = append_positions(joined & ~after_joined | alone, block, starts, started)
+            ended = append_positions(after_joined & ~joined | after_alone, block, ends, ended)
             letter_carry = letter >> _LAST_BIT
             joined_carry = joined >> _LAST_BIT
             alone_carry = alone >> _LAST_BIT
         document_ends[document] = ended
     return ended
-
-
-@inline
-def _count_continuations(bits: uint64) -> int:
-    return count_bits(bits & ~(bits << _ONE) & _TOP_BITS)
 
 
 @kernel
@@ -88,12 +68,12 @@ def drop_short_words(
         first, last = last, document_ends[document]
         for word in range(uint64(first), uint64(last)):
             start, end = starts[word], ends[word]
-            size = int64(end - start)
-            low, high = load_16(text, start, size)
-            characters = size - _count_continuations(low) - _count_continuations(high)
+            at = uint64(start)
+            for _ in range(shortest - 1):
+                at += _CHARACTER_SIZES[text[at]]
             starts[uint64(kept)] = start
             ends[uint64(kept)] = end
-            kept += characters >= shortest
+            kept += at < end
         document_ends[document] = kept
     return kept
 

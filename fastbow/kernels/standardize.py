@@ -1,7 +1,7 @@
 """Stage 2: copy documents into one buffer, in the form that their words will have."""
 
 import numpy as np
-from numpy import int64, uint64
+from numpy import int32, uint64
 
 from fastbow.kernels.intrinsics import (
     LANES,
@@ -9,9 +9,8 @@ from fastbow.kernels.intrinsics import (
     copy_block,
     copy_from_address,
     count_bits,
-    load_8,
+    prefetch,
     store_8,
-    swap_bytes,
     trailing_zeros,
 )
 from fastbow.kernels.jit import inline, kernel
@@ -37,29 +36,31 @@ JOINER = 7  # writes nothing, but makes one word of the emoji around it
 _JOINER_BYTES = int.from_bytes("\N{ZERO WIDTH JOINER}".encode(), "little")
 MAX_GROWTH = 3  # a character of two bytes can become six
 
-# By a character's first byte: its size, or 1 where no character starts that way.
-_SIZES = np.repeat(np.uint8([1, 2, 3, 4, 1]), [0xC0, 0x20, 0x10, 0x08, 0x08])
-# By size: the bits that a character's bytes must have, as a mask and a value; its lowest code.
-_FORMS = np.int64(
-    [
-        [0, 0, 0],
-        [0x80, 0x00, 0],
-        [0xE0C0, 0xC080, 0x80],
-        [0xF0C0C0, 0xE08080, 0x800],
-        [0xF8C0C0C0, 0xF0808080, 0x10000],
-    ]
-)
+_INVALID = TABLE_SIZE - 1
 
 
 @inline
-def _decode(text: np.ndarray, index: int) -> tuple[uint64, int64]:
-    """The table row of the character at `index`, and its size in bytes. Takes no branch."""
-    size = _SIZES[text[uint64(index)]]
-    spelled = int64(swap_bytes(load_8(text, index)) >> uint64(64 - 8 * size))
-    bits = spelled ^ _FORMS[size, 1]
-    code = bits & 0x7F | bits >> 2 & 0xFC0 | bits >> 4 & 0x3F000 | bits >> 6 & 0x1C0000
-    invalid = (bits & _FORMS[size, 0] != 0) | (code < _FORMS[size, 2])
-    return uint64(min(code | invalid << 21, TABLE_SIZE - 1)), int64(size)
+def _decode_block(source: np.ndarray, length: int, codes: np.ndarray) -> int:
+    """Decode at each of 64 bytes at once, as if a character started there.
+
+    Returns how many bytes the valid characters that start in the first `length` take.
+    """
+    taken = int32(0)
+    for lane in range(LANES):
+        first, second = int32(source[lane]), int32(source[lane + 1] ^ 0x80)
+        third, fourth = int32(source[lane + 2] ^ 0x80), int32(source[lane + 3] ^ 0x80)
+        of_two = int32((first & 0x1F) << 6 | second)
+        of_three = int32((of_two & 0x3FF) << 6 | third)
+        of_four = int32((of_three & 0x7FFF) << 6 | fourth)
+        is_two = (first >> 5 == 0b110) & (second < 64) & (of_two >= 0x80)
+        is_three = (first >> 4 == 0b1110) & (second | third < 64) & (of_three >= 0x800)
+        is_four = (first >> 3 == 0b11110) & (second | third | fourth < 64) & (of_four >= 0x10000)
+        code = first if first < 0x80 else int32(_INVALID)
+        code = of_two if is_two else of_three if is_three else code
+        codes[lane] = min(of_four, int32(_INVALID)) if is_four else code
+        size = (first < 0x80) + 2 * is_two + 3 * is_three + 4 * is_four
+        taken = int32(taken + (size if lane < length else 0))
+    return taken
 
 
 @inline
@@ -88,43 +89,34 @@ def _attach(text: np.ndarray, at: int, entry: int, previous: int) -> tuple[int, 
 
 
 @inline
-def _rewrite(
-    source: np.ndarray, size: int, table: np.ndarray, lower: bool, text: np.ndarray, at: int
-) -> tuple[int, int]:
-    """Write each character as `table` says. Returns the new end, and the troubles met."""
-    previous = PLAIN
-    troubles = decoded = 0
-    for block in range(0, size, LANES):
-        length = min(size - block, LANES)
-        if bytes_in(source, block, _NOT_ASCII) & low_bits(length) == 0:
-            copy_block(text, at, source, block, lower)
-            at += length
-            decoded += length
-            previous = PLAIN
-            continue
-        firsts = ~bytes_in(source, block, _CONTINUATION) & low_bits(length)
-        while firsts:
-            code, character_size = _decode(source, block + trailing_zeros(firsts))
-            firsts &= firsts - uint64(1)
-            decoded += character_size
-            entry = table[code]
-            kind = entry >> KIND_SHIFT
-            if uint64(kind - PLAIN) <= uint64(ALONE - PLAIN):
-                at, previous = _write(text, at, entry), kind
-            elif kind > CONTEXTUAL:
-                at, previous = _attach(text, at, entry, previous)
-            else:
-                troubles |= 1 << kind
-    return at, troubles | (decoded != size) << CONTEXTUAL
+def _rewrite_block(
+    codes: np.ndarray, firsts: uint64, table: np.ndarray, text: np.ndarray, at: int, previous: int
+) -> tuple[int, int, int]:
+    """Write the characters that start at the bits `firsts`. Returns `at`, `previous`, troubles."""
+    troubles = 0
+    while firsts:
+        entry = table[codes[uint64(trailing_zeros(firsts))]]
+        firsts &= firsts - uint64(1)
+        kind = entry >> KIND_SHIFT
+        if uint64(kind - PLAIN) <= uint64(ALONE - PLAIN):
+            at, previous = _write(text, at, entry), kind
+        elif kind > CONTEXTUAL:
+            at, previous = _attach(text, at, entry, previous)
+        else:
+            troubles |= 1 << kind
+    return at, previous, troubles
 
 
 @inline
-def _stage(spans: np.ndarray, document: int, staged: np.ndarray) -> int:
-    """Copy a document to where wide loads may pass its end. Returns its size."""
+def _stage(spans: np.ndarray, document: int, staged: np.ndarray) -> tuple[int, int]:
+    """Copy a document to where wide loads may pass its end.
+
+    Returns its size, and the address of the next, to be fetched while this one is worked on.
+    """
     size = spans[document, 1]
     copy_from_address(staged, 0, spans[document, 0], size)
     store_8(staged, size, 0)
-    return size
+    return size, spans[min(document + 1, len(spans) - 1), 0]
 
 
 @kernel
@@ -133,6 +125,7 @@ def rewrite_characters(
     tables: np.ndarray,
     folded: np.ndarray,
     lower: bool,
+    codes: np.ndarray,
     staged: np.ndarray,
     text: np.ndarray,
     text_ends: np.ndarray,
@@ -142,13 +135,27 @@ def rewrite_characters(
 
     `tables`, int64 (2, TABLE_SIZE), has a character table for documents as given and one for
     those marked as `folded`. Returns whether any document has `troubles`: the bits `1 << UNSEEN`
-    and `1 << CONTEXTUAL`.
+    and `1 << CONTEXTUAL`. `codes` (uint32) and `staged` (uint8) are scratch.
     """
     at = _FIRST_BYTE
     troubled = False
     for document in range(len(spans)):
-        size, is_folded = _stage(spans, document, staged), folded[document]
-        at, trouble = _rewrite(staged, size, tables[is_folded], lower and not is_folded, text, at)
+        size, upcoming = _stage(spans, document, staged)
+        table = tables[folded[document]]
+        previous = PLAIN
+        trouble = decoded = 0
+        for block in range(0, size, LANES):
+            prefetch(upcoming + block)
+            length = min(size - block, LANES)
+            if bytes_in(staged, block, _NOT_ASCII) & low_bits(length):
+                decoded += _decode_block(staged[block:], length, codes)
+                firsts = ~bytes_in(staged, block, _CONTINUATION) & low_bits(length)
+                at, previous, met = _rewrite_block(codes, firsts, table, text, at, previous)
+                trouble |= met
+            else:
+                copy_block(text, at, staged, block, lower and not folded[document])
+                at, decoded, previous = at + length, decoded + length, PLAIN
+        trouble |= (decoded != size) << CONTEXTUAL
         text_ends[document] = at
         troubles[document] = trouble
         troubled |= trouble != 0
@@ -183,8 +190,9 @@ def copy_bytes_as_keras(
     """Standardize documents byte by byte: only ASCII is lowered or deleted."""
     at = _FIRST_BYTE
     for document in range(len(spans)):
-        size = _stage(spans, document, staged)
+        size, upcoming = _stage(spans, document, staged)
         for block in range(0, size, LANES):
+            prefetch(upcoming + block)
             length = min(size - block, LANES)
             if delete_punctuation:
                 doomed = bytes_in(staged, block, _PUNCTUATION) & low_bits(length)

@@ -19,7 +19,6 @@ from fastbow.kernels.hashing import hash_bytes
 from fastbow.kernels.intrinsics import (
     LANES,
     bytes_in,
-    copy_masked_pair,
     copy_pair,
     load_8,
     store_8,
@@ -27,13 +26,14 @@ from fastbow.kernels.intrinsics import (
 )
 from fastbow.kernels.jit import inline, kernel
 from fastbow.kernels.layout import (
-    BYTE_MASKS,
+    KEY_MASKS,
     NO_NGRAM,
     SPACE,
     Words,
     copy_bytes,
     end_runs,
     load_16,
+    load_keys,
     low_bits,
 )
 
@@ -47,10 +47,9 @@ _CHAINED = 0x80000000  # set in a head that has entries behind it
 _FULL = -1
 _BATCH = 256
 
-# [size] turns 16 bytes into a word's key: a mask, then the tag. A long word's key matches no entry.
-_KEY_MASKS = np.zeros((len(BYTE_MASKS), 4), np.uint64)
-_KEY_MASKS[:, :2] = BYTE_MASKS
-_KEY_MASKS[:, 3] = [size << 56 for size in (*range(_LONGEST_KEY + 1), 0xFF)]
+# The tag is the size. That of a long word makes a key that matches no entry.
+_WORD_MASKS = KEY_MASKS.copy()
+_WORD_MASKS[:, 3] = [size << 56 for size in (*range(_LONGEST_KEY + 1), 0xFF)]
 
 ADD_ALL, ADD_NONE = np.ones((1, _BATCH), np.uint8), np.zeros((1, _BATCH), np.uint8)
 
@@ -146,13 +145,6 @@ def _settle(table: Table, batch: Batch, index: uint64, words: Words, word: int, 
 
 
 @inline
-def _key_words(text: np.ndarray, starts: np.ndarray, ends: np.ndarray, keys: np.ndarray) -> None:
-    for index in range(len(starts)):
-        size = min(uint64(ends[index] - starts[index]), uint64(_LONGEST_KEY + 1))
-        copy_masked_pair(keys, 2 * index, text, starts[index], _KEY_MASKS, 4 * int64(size))
-
-
-@inline
 def _key_pairs(prefixes: np.ndarray, last_words: np.ndarray, keys: np.ndarray) -> None:
     """A pair with an unknown part gets the key of entry 0."""
     for index in range(len(prefixes)):
@@ -202,7 +194,8 @@ def find_ngrams(
             if level:
                 _key_pairs(row[first:last], ids[0][first + level :], batch.keys)
             else:
-                _key_words(words.text, words.starts[first:last], words.ends[first:], batch.keys)
+                starts, ends = words.starts[first:last], words.ends[first:]
+                load_keys(words.text, starts, ends, _WORD_MASKS, batch.keys)
             adding = add[level][first:] if add.shape == ids.shape else add[0]
             _try_heads(table, batch, adding, row[first:last])
             for block in range(0, last - first, LANES):

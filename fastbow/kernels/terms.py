@@ -7,7 +7,7 @@ import numpy as np
 from numpy import int64, uint64
 
 from fastbow.kernels.hashing import hash_bytes
-from fastbow.kernels.intrinsics import leading_zeros, load_8, swap_bytes
+from fastbow.kernels.intrinsics import address_of, leading_zeros, load_8, prefetch, swap_bytes
 from fastbow.kernels.jit import inline, kernel
 from fastbow.kernels.layout import copy_bytes, low_bits
 
@@ -63,27 +63,42 @@ def _push(stack: np.ndarray, height: int, low: int, high: int, depth: int) -> in
     return height + (high - low > 1)
 
 
+def unsorted_group(count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The `items` and `groups` with which a sort of `count` terms starts."""
+    items = np.full((count, 2), _GOES_ON, np.uint64)
+    items[:, 1] = np.arange(count)
+    return items, np.array([[0, count, -_KEY_BYTES]][: count > 1], np.int64).reshape(-1, 3)
+
+
 @kernel
 def sort_terms(
     text: np.ndarray,
     offsets: np.ndarray,
     items: np.ndarray,
+    repeats: np.ndarray,
+    stack: np.ndarray,
+    height: int,
+    smallest: int,
     spare: np.ndarray,
     places: np.ndarray,
-    stack: np.ndarray,
-    repeats: np.ndarray,
-) -> None:
-    """Sort the terms numbered in `items[:, 1]` by their bytes, with a radix sort from the front.
+) -> int:
+    """Sort terms by their bytes, with a radix sort from the front.
 
-    `items` and `spare` are uint64 (n, 2), `places` int64 (RADIX,), `stack` int64 (n // 2 + 2, 3).
-    Sets `repeats` where a term equals the one before it.
+    `items`, uint64 (n, 2), holds a key and a term's number. The first `height` rows of `stack`,
+    int64 (n // 2 + 2, 3), are groups to sort: two bounds in `items`, and the bytes that the keys
+    start at. Sets `repeats` where a term equals the one before it.
+
+    Groups of fewer than `smallest` are left, for other threads, at the top end of `stack`.
+    Returns how many. `spare` is scratch like `items`; `places` is int64 (RADIX,).
     """
-    for index in range(len(items)):
-        items[index, 0] = _GOES_ON
-    height = _push(stack, 0, 0, len(items), -_KEY_BYTES)
+    left = 0
     while height:
         height -= 1
         low, high, depth = stack[height, 0], stack[height, 1], stack[height, 2]
+        if high - low < smallest:
+            left += 1
+            _push(stack, len(stack) - left, low, high, depth)
+            continue
         differences = uint64(0)
         for index in range(uint64(low), uint64(high)):
             differences |= items[index, 0] ^ items[low, 0]
@@ -107,6 +122,7 @@ def sort_terms(
         else:
             for index in range(low + 1, high):
                 repeats[index] = True
+    return left
 
 
 @kernel
@@ -124,6 +140,11 @@ def gather_terms(
     at = end = 0
     new_offsets[0] = 0
     for index in range(len(order)):
+        # Terms come in no order, so fetch ahead: first where one is, and later its text.
+        far, near = (order[min(index + 32, len(order) - 1)], order[min(index + 16, len(order) - 1)])
+        prefetch(address_of(offsets) + 8 * far)
+        prefetch(address_of(counts) + 16 * far)
+        prefetch(address_of(text) + offsets[uint64(near)])
         term = uint64(order[index])
         start = offsets[term]
         size = (offsets[term + uint64(1)] - start) * (not repeats[index])

@@ -1,7 +1,7 @@
 """`CountVectorizer` and `TfidfVectorizer`: scikit-learn's own, with the counting replaced."""
 
 from numbers import Integral
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -45,19 +45,38 @@ class CountVectorizer(text.CountVectorizer):
         if not vars(self).get("_vocabulary"):
             super()._check_vocabulary()
 
-    def _count_vocab(self, raw_documents: Any, fixed_vocab: bool) -> tuple[Any, Any]:
+    def fit(self, raw_documents: Any, y: Any = None) -> Self:
+        """Learn the vocabulary."""
+        if type(self).fit_transform is not CountVectorizer.fit_transform:
+            return super().fit(raw_documents)
+        corpus, raw_documents = self._read_to_learn(raw_documents)
+        return super().fit(raw_documents if corpus is None else corpus)
+
+    def _read_to_learn(self, raw_documents: Any) -> tuple[Corpus | None, Any]:
+        self._validate_params()
         # Narrow counts wrap, which changes the totals that max_features ranks by.
-        if fixed_vocab or self.max_features is None or self.dtype in WIDE_DTYPES:
+        if self.vocabulary is None and (self.max_features is None or self.dtype in WIDE_DTYPES):
+            return read(self, raw_documents)
+        return None, raw_documents
+
+    def _count_vocab(self, raw_documents: Any, fixed_vocab: bool) -> tuple[Any, Any]:
+        """Given a `Corpus`, only learn: scikit-learn's checks run on a matrix with no entries."""
+        if isinstance(raw_documents, Corpus):
+            vocabulary = self._learn(raw_documents)
+            return vocabulary, csr_array((raw_documents.rows, len(vocabulary)), dtype=self.dtype)
+        if fixed_vocab:
             corpus, raw_documents = read(self, raw_documents)
-            if corpus is not None:
-                vocabulary = self._vocabulary if fixed_vocab else self._learn(corpus)
-                if (columns := vocabulary.columns(corpus.scanner)) is not None:
-                    return vocabulary, corpus.matrix(columns, Weighting(), self.dtype or np.intc)
+        else:
+            corpus, raw_documents = self._read_to_learn(raw_documents)
+        if corpus is not None:
+            vocabulary = self._vocabulary if fixed_vocab else self._learn(corpus)
+            if (columns := vocabulary.columns(corpus.scanner)) is not None:
+                return vocabulary, corpus.matrix(columns, Weighting(), self.dtype or np.intc)
         return super()._count_vocab(raw_documents, fixed_vocab)
 
     def _learn(self, corpus: Corpus) -> LazyVocabulary:
         """The final vocabulary, so that no column is made only to be dropped."""
-        totals = count_ngrams(corpus.blocks, corpus.scanner, default_limit(), None).totals()
+        totals = count_ngrams(corpus.blocks, corpus.scanner, default_limit(), None).totals(None)
         if not len(totals):
             raise ValueError("empty vocabulary; perhaps the documents only contain stop words")
         low, high = (
@@ -67,7 +86,9 @@ class CountVectorizer(text.CountVectorizer):
         kept = np.flatnonzero((totals.documents >= low) & (totals.documents <= high))
         if self.max_features is not None and len(kept) > self.max_features:
             kept = np.sort(kept[self._most_frequent(totals, kept)])
-        return LazyVocabulary((totals if len(kept) == len(totals) else totals.take(kept)).terms)
+        chosen = totals if len(kept) == len(totals) else totals.take(kept)
+        corpus.document_frequencies = chosen.documents.copy()
+        return LazyVocabulary(chosen.terms)
 
     def _most_frequent(self, totals: TermCounts, kept: np.ndarray) -> np.ndarray:
         # Ties depend on NumPy's unstable sort, so it must get the array that scikit-learn gives it.
@@ -89,6 +110,38 @@ class CountVectorizer(text.CountVectorizer):
 
 class TfidfVectorizer(text.TfidfVectorizer, CountVectorizer):
     """As `sklearn.feature_extraction.text.TfidfVectorizer`. See docs/sklearn.md."""
+
+    def fit(self, raw_documents: Any, y: Any = None) -> Self:
+        """Learn the vocabulary and idf."""
+        corpus, raw_documents = self._read_to_learn(raw_documents)
+        if corpus is None:
+            return super().fit(raw_documents)
+        self._fit_corpus(corpus)
+        return self
+
+    def fit_transform(self, raw_documents: Any, y: Any = None) -> Any:
+        """Learn the vocabulary and idf, and return the tf-idf matrix."""
+        corpus, raw_documents = self._read_to_learn(raw_documents)
+        if corpus is None:
+            return super().fit_transform(raw_documents)
+        self._fit_corpus(corpus)
+        columns, weighting = self._vocabulary.columns(corpus.scanner), self._weighting()
+        assert columns is not None
+        assert weighting is not None
+        return corpus.matrix(columns, weighting, self.dtype)
+
+    def _read_to_learn(self, raw_documents: Any) -> tuple[Corpus | None, Any]:
+        if self.dtype not in FLOAT_DTYPES:
+            return None, raw_documents
+        return super()._read_to_learn(raw_documents)
+
+    def _fit_corpus(self, corpus: Corpus) -> None:
+        with np.errstate(divide="ignore"):  # the idf of the matrix with no entries is replaced
+            super().fit(corpus)
+        if self.use_idf:
+            smoothing = int(self.smooth_idf)
+            having = (corpus.document_frequencies + smoothing).astype(self.dtype)
+            self._tfidf.idf_ = np.log((corpus.rows + smoothing) / having) + 1
 
     def transform(self, raw_documents: Any) -> Any:
         """Documents to a tf-idf matrix, of shape (documents, terms)."""

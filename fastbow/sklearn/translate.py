@@ -2,7 +2,7 @@
 
 import functools
 import io
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import sklearn
@@ -69,13 +69,12 @@ def _scanner(low: int, high: int, **options: Any) -> Scanner | None:
     return Scanner(Tokenizer(rule="sklearn", **options), tuple(range(low, high + 1)))
 
 
-class Corpus(NamedTuple):
-    scanner: Scanner
-    blocks: list[Documents]
+class Corpus:
+    document_frequencies: np.ndarray  # of the vocabulary that was learned from it
 
-    @property
-    def rows(self) -> int:
-        return sum(block.rows for block in self.blocks)
+    def __init__(self, scanner: Scanner, blocks: list[Documents]) -> None:
+        self.scanner, self.blocks = scanner, blocks
+        self.rows = sum(block.rows for block in blocks)
 
     def matrix(self, columns: Columns, weighting: Weighting, dtype: Any) -> Any:
         matrix = Encoder(self.scanner, columns).matrix(self.blocks, self.rows, weighting, dtype)

@@ -73,7 +73,11 @@ class LazyVocabulary:
         source, known = self._source, self._columns
         if known is None or known[0] is not scanner or getattr(source, "changed", False):
             terms = source if isinstance(source, Terms) else self._terms_of(source)
-            columns = None if terms is None else VocabularyColumns(scanner, terms, 0, oov=False)
+            columns = (
+                None
+                if terms is None
+                else VocabularyColumns(scanner, terms, learned=terms is source)
+            )
             known = self._columns = scanner, columns
             if isinstance(source, _WatchedDict):
                 source.changed = False

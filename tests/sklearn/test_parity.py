@@ -63,8 +63,10 @@ def assert_parity(name, fitted, unseen, *, fast=True, **parameters):
             twin.fit_transform(fitted)
         return
     with in_kernels() if fast else contextlib.nullcontext():
-        results = twin.fit_transform(fitted), twin.transform(unseen)
+        results = twin.fit_transform(fitted), twin.fit(fitted).transform(unseen)
     assert_same(results[0], expected)
+    if getattr(real, "use_idf", False):
+        np.testing.assert_array_equal(twin.idf_, real.idf_, strict=True)
     assert_same(results[1], real.transform(unseen))
     if name != "HashingVectorizer":
         assert twin.get_feature_names_out().tolist() == real.get_feature_names_out().tolist()
@@ -93,7 +95,9 @@ LIMITS = {
 }
 OWN = {
     "CountVectorizer": optional(**LIMITS),
-    "TfidfVectorizer": optional(**LIMITS, norm=[None, "l1"], sublinear_tf=[True], use_idf=[False]),
+    "TfidfVectorizer": optional(
+        **LIMITS, norm=[None, "l1"], sublinear_tf=[True], smooth_idf=[False], use_idf=[False]
+    ),
     "HashingVectorizer": optional(
         n_features=[1, 7, 2**31 - 2], norm=[None, "l1"], alternate_sign=[False]
     ),

@@ -1,0 +1,68 @@
+"""Keras's `TextVectorization` at its best, and checks that outputs are equal."""
+
+import functools
+
+import numpy as np
+import scipy.sparse
+
+KERAS_BATCH_SIZES = (256, 1024, 4096)
+
+
+def keras_layer(output_mode="multi_hot", **arguments):
+    import keras
+
+    sparse = output_mode != "int"
+    return keras.layers.TextVectorization(output_mode=output_mode, sparse=sparse, **arguments)
+
+
+def adapt(layer, texts):
+    import tensorflow as tf
+
+    layer.adapt(tf.data.Dataset.from_tensor_slices(tf.constant(texts)).batch(1024))
+    return layer
+
+
+def keras_hashing(bins, ngrams):
+    """Keras's standardizing, splitting and n-grams, then its `Hashing` layer's op, made sparse."""
+    import tensorflow as tf
+
+    preprocess = keras_layer(ngrams=ngrams)._preprocess
+
+    def layer(texts):
+        columns = tf.strings.to_hash_bucket_fast(preprocess(texts), bins)
+        return tf.sparse.bincount(columns, axis=-1, minlength=bins, binary_output=True)
+
+    return layer
+
+
+def mapped(layer, batch_size, texts):
+    """Batches of results, left as tensors: joining them would only add to Keras's time."""
+    import tensorflow as tf
+
+    batches = tf.data.Dataset.from_tensor_slices(tf.constant(texts)).batch(batch_size)
+    return list(batches.map(layer, num_parallel_calls=tf.data.AUTOTUNE))
+
+
+def traced(layer):
+    """The layer in a `tf.function`, traced beforehand, as a function of a list of texts."""
+    import tensorflow as tf
+
+    graph = tf.function(layer).get_concrete_function(tf.TensorSpec([None], tf.string))
+    return lambda texts: [graph(tf.constant(texts))]
+
+
+def joined(batches):
+    if not hasattr(batches[0], "dense_shape"):
+        return np.concatenate(batches)
+    parts = (
+        scipy.sparse.coo_array(
+            (np.asarray(b.values), np.asarray(b.indices).T), np.asarray(b.dense_shape)
+        )
+        for b in batches
+    )
+    return functools.reduce(lambda a, b: scipy.sparse.vstack([a, b]), parts).tocsr()
+
+
+def assert_equal(ours, theirs):
+    assert ours.shape == theirs.shape
+    assert abs(ours - theirs).max() <= 1e-12 * abs(theirs).max()

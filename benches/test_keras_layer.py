@@ -23,7 +23,7 @@ MODES = {
     "characters": {"split": "character", "output_sequence_length": 1000},
 }
 MAX_TOKENS = 20_000
-SAMPLE_TEXTS = 8192
+SAMPLE_TEXTS = 16_384
 
 
 @pytest.fixture(scope="session")
@@ -83,9 +83,7 @@ def test_adapt(race, corpus, layers, who):
 @pytest.mark.parametrize("batch_size", [8, 64, 1024])
 @pytest.mark.parametrize("mode", MODES)
 def test_map(race, corpus, layers, mode, batch_size, who):
-    texts = corpus.texts[: None if mode == "sparse bigrams" else 4 * SAMPLE_TEXTS][
-        : 1000 * batch_size
-    ]
+    texts = corpus.texts[: None if mode == "sparse bigrams" else SAMPLE_TEXTS][: 1000 * batch_size]
     dataset = mapped(layers(mode)[who], strings(texts, batch_size))
     assert race(f"map, {mode}, batch {batch_size}", who, consume, texts, prepare=lambda _: dataset)
 
@@ -100,7 +98,7 @@ def test_eager_call(race, corpus, layers, mode, batch_size, who):
         for start in range(0, len(texts), batch_size):
             layer(texts[start : start + batch_size])
 
-    texts = corpus.texts[: min(30 * batch_size, SAMPLE_TEXTS // 2)]
+    texts = corpus.texts[: min(30 * batch_size, SAMPLE_TEXTS // 8)]
     race(f"eager call, {mode}, batch {batch_size}", who, call, texts)
 
 

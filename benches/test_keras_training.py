@@ -1,5 +1,6 @@
 """An epoch of `dense_head` beside the same model behind Keras's layer, on the current backend."""
 
+import functools
 import time
 
 import keras
@@ -13,7 +14,7 @@ from fastbow.keras import batches, dense_head
 
 BACKEND = keras.backend.backend()
 FEATURES, UNITS, BATCH_SIZE, TEXTS = 20_000, 64, 64, 25_000
-SETUPS = ["fastbow", "fastbow, 16 steps a call", "Keras, dense", "Keras, sparse", "Keras, in model"]
+SETUPS = ["fastbow", "fastbow, watched", "Keras, dense", "Keras, sparse", "Keras, in model"]
 
 
 @pytest.fixture(scope="session")
@@ -31,8 +32,7 @@ def set_up(who, vectorizer, texts, labels, dropout=0.5):
     """A compiled model, and its data."""
     width, classes = vectorizer.num_features, int(labels.max()) + 1
     if who.startswith("fastbow"):
-        steps = 1 if who == "fastbow" else 16
-        head = dense_head(width, classes, units=UNITS, dropout=dropout, steps_per_execution=steps)
+        head = dense_head(width, classes, units=UNITS, dropout=dropout)
         return head, batches(vectorizer, texts, labels, batch_size=BATCH_SIZE)
 
     if who != "Keras, dense" and BACKEND != "tensorflow":
@@ -58,8 +58,8 @@ def set_up(who, vectorizer, texts, labels, dropout=0.5):
     return model, data.prefetch(tf.data.AUTOTUNE)
 
 
-def epoch(model, data):
-    return model.fit(data, shuffle=False, verbose=0).history["loss"][0]
+def epoch(model, data, callbacks=None):
+    return model.fit(data, shuffle=False, callbacks=callbacks, verbose=0).history["loss"][0]
 
 
 def test_fifty_steps_give_the_same_loss(job):
@@ -74,10 +74,11 @@ def test_fifty_steps_give_the_same_loss(job):
 
 @pytest.mark.parametrize("who", SETUPS)
 def test_epoch(race, record, job, who):
-    model, data = set_up(who, *job)
-    start = time.perf_counter()
-    epoch(model, data)
-    record(f"first epoch, {BACKEND}", who, size_of(job[1]), seconds=time.perf_counter() - start)
-    race(
-        f"later epoch, {BACKEND}", who, lambda _: epoch(model, data), job[1], prepare=len, rounds=5
-    )
+    """A callback that watches each batch makes the head take one step a call."""
+    watcher = keras.callbacks.LambdaCallback(on_train_batch_end=lambda *_: None)
+    run = functools.partial(epoch, *set_up(who, *job), [watcher] if "watched" in who else None)
+    texts, start = job[1], time.perf_counter()
+    run()
+    seconds = time.perf_counter() - start
+    record(f"first epoch, {BACKEND}", who, size_of(texts), seconds=seconds)
+    race(f"later epoch, {BACKEND}", who, lambda _: run(), texts, prepare=len)

@@ -9,6 +9,8 @@ A batch is a tuple `(shape, rows, columns, values)`. Each row's entries are cut 
     values   float32 (blocks, BLOCK)     0 is padding
 """
 
+import functools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,8 +19,10 @@ import numpy as np
 from keras import ops
 from scipy.sparse import csr_array
 
+from fastbow.keras import pool
+
 BLOCK = 8
-_FEWEST_BLOCKS = 256
+_PIECE = 256  # Blocks whose share of the gradient fits in a core's cache. Sizes are multiples.
 
 
 def usual_capacity(sample: csr_array, batch_size: int) -> int:
@@ -28,9 +32,9 @@ def usual_capacity(sample: csr_array, batch_size: int) -> int:
     """
     row_blocks = _row_blocks(sample)
     mean, deviation = row_blocks.mean() * batch_size, row_blocks.std() * batch_size**0.5
-    wanted = max(min(1.1 * mean + 4 * deviation, 4 * mean), _FEWEST_BLOCKS)
+    pieces = max(min(1.1 * mean + 4 * deviation, 4 * mean) / _PIECE, 1)
     # Half powers of two, so that the batches of similar texts share a size.
-    return int(2 ** (np.ceil(2 * np.log2(wanted)) / 2))
+    return _PIECE * math.ceil(2 ** (math.ceil(2 * math.log2(pieces)) / 2))
 
 
 def pack(matrix: csr_array, batch_size: int, capacity: int) -> tuple[np.ndarray, ...]:
@@ -49,11 +53,11 @@ def pack(matrix: csr_array, batch_size: int, capacity: int) -> tuple[np.ndarray,
     row_blocks[np.cumsum(np.bincount(batch)) - 1] += np.diff(bounds) - used
 
     runs = np.column_stack([lengths, row_blocks * BLOCK - lengths]).ravel()
-    is_entry = np.repeat(np.tile([True, False], len(lengths)), runs).reshape(-1, BLOCK)
-    columns = np.full(is_entry.shape, -1, np.int32)
-    values = np.zeros(is_entry.shape, np.float32)
-    columns[is_entry] = matrix.indices
-    values[is_entry] = matrix.data
+    is_entry = np.repeat(np.tile([True, False], len(lengths)), runs)
+    columns = pool.full((bounds[-1], BLOCK), -1, np.int32)
+    values = pool.full((bounds[-1], BLOCK), 0, np.float32)
+    columns.ravel()[is_entry] = matrix.indices
+    values.ravel()[is_entry] = matrix.data
     return bounds, np.repeat(row.astype(np.int32), row_blocks), columns, values
 
 
@@ -78,11 +82,8 @@ def multiply(batch: Sequence[Any], kernel: Any) -> Any:
     @ops.custom_gradient
     def product(kernel: Any) -> Any:
         def gradient(upstream: Any) -> Any:
-            # One scatter, which drops the padding. Autodiff would make one for each of BLOCK.
-            updates = ops.take(upstream, rows, axis=0)[:, None, :] * values[:, :, None]
-            return ops.segment_sum(
-                ops.reshape(updates, (-1, units)), ops.reshape(columns, (-1,)), num_features
-            )
+            scatter = _scatter_in_pieces if _has_only_cpus() else _scatter_at_once
+            return scatter(upstream, rows, columns, values, num_features)
 
         # Written out, the sum fuses with the gathers; as a reduction it takes seven times as long.
         sums = sum(
@@ -91,3 +92,37 @@ def multiply(batch: Sequence[Any], kernel: Any) -> Any:
         return ops.segment_sum(sums, rows, num_rows), gradient
 
     return product(kernel)
+
+
+@functools.cache
+def _has_only_cpus() -> bool:
+    return all(device.lower().startswith("cpu") for device in keras.distribution.list_devices())
+
+
+def _scatter_at_once(upstream: Any, rows: Any, columns: Any, values: Any, width: int) -> Any:
+    """`batch.T @ upstream`. Padding is dropped, so a GPU's threads do not queue for one row."""
+    return ops.segment_sum(_shares(upstream, rows, values), ops.reshape(columns, (-1,)), width)
+
+
+def _scatter_in_pieces(upstream: Any, rows: Any, columns: Any, values: Any, width: int) -> Any:
+    """The same, a piece at a time, stopping where the spare blocks begin."""
+
+    def add_piece(number: Any, total: Any) -> Any:
+        start = number * _PIECE
+        piece_rows = ops.slice(rows, [start], [_PIECE])
+        piece_columns, piece_values = (
+            ops.slice(array, [start, 0], [_PIECE, BLOCK]) for array in (columns, values)
+        )
+        targets = ops.reshape(ops.maximum(piece_columns, 0), (-1, 1))
+        shares = _shares(upstream, piece_rows, piece_values)
+        return ops.scatter_update(total, targets, shares, reduction="add")
+
+    pieces = ops.sum(ops.cast(columns[::_PIECE, 0] >= 0, "int32"))
+    zeros = ops.zeros((width, upstream.shape[1]), upstream.dtype)
+    return ops.fori_loop(0, pieces, add_piece, zeros)
+
+
+def _shares(upstream: Any, rows: Any, values: Any) -> Any:
+    """What each entry adds to its column's row of the gradient."""
+    shares = ops.take(upstream, rows, axis=0)[:, None, :] * values[:, :, None]
+    return ops.reshape(shares, (-1, upstream.shape[1]))

@@ -14,6 +14,7 @@ from fastbow.keras import blocks
 from fastbow.keras.feed import Chunk, Feed
 from fastbow.keras.outputs import sparse_arrays
 
+_BATCHES_AHEAD = 4
 Batch = tuple[Any, ...]
 # Lays out a chunk's entries as (bounds of the batches, *arrays).
 Pack = Callable[[csr_array, int], tuple[np.ndarray, ...]]
@@ -100,7 +101,7 @@ def batches(
         data = _dataset(feed, pack, assemble)
     else:
         data = (_StreamedBatches if feed.table is None else _TableBatches)(feed, cut_chunk)
-    data.label_range = feed.label_range
+    data.fastbow_feed = feed  # `DenseHead` reads its length and its range of labels.
     return data
 
 
@@ -148,11 +149,15 @@ def _dataset(feed: Feed, pack: Pack, assemble: Callable[..., Any]) -> Any:
     )
     chunks = tf.data.Dataset.from_generator(packed_chunks, output_signature=signature)
     length = tf.data.INFINITE_CARDINALITY if feed.num_batches is None else feed.num_batches
+    # There is nothing to tune, and the end of a pass can wait a long time for the tuner's thread.
+    options = tf.data.Options()
+    options.autotune.enabled = False
     return (
         chunks.prefetch(1)
         .flat_map(plain(cut_chunk))
         .apply(tf.data.experimental.assert_cardinality(length))
-        .prefetch(2)
+        .prefetch(_BATCHES_AHEAD)
+        .with_options(options)
     )
 
 

@@ -16,8 +16,8 @@ from fastbow.keras.inputs import (
 )
 from fastbow.keras.table import Table
 
-# Enough to repay the cost of a generator's step, and little enough to stay in the cache.
-_CHUNK_BYTES = 2**21
+# Enough to repay the cost of a generator's step, and of allocating in one of tf.data's threads.
+_CHUNK_BYTES = 2**23
 _CHUNK_BATCHES = 256
 _SAMPLE_ROWS = 256
 # A stream is shuffled within windows of this much text.

@@ -8,8 +8,7 @@ from keras import ops
 
 from fastbow.keras import blocks
 from fastbow.keras.adam import FusedAdam
-
-_SIGMOID_LOSS, _SOFTMAX_LOSS = "binary_crossentropy", "sparse_categorical_crossentropy"
+from fastbow.keras.model import SIGMOID_LOSS, SOFTMAX_LOSS, DenseHead
 
 
 def sparse_input(num_features: int) -> tuple[keras.KerasTensor, ...]:
@@ -76,33 +75,6 @@ def _refuse_compiled_sparse_tensor(inputs: Any) -> None:
         )
 
 
-@keras.saving.register_keras_serializable(package="fastbow")
-class DenseHead(keras.Sequential):
-    """A `Sequential` that checks the labels of `batches`, which a compiled loss cannot do."""
-
-    def fit(self, x: Any = None, *args: Any, **kwargs: Any) -> Any:
-        if hasattr(x, "label_range"):
-            kwargs.setdefault("shuffle", False)  # The order is that of `batches`.
-        self._check_labels(x)
-        return super().fit(x, *args, **kwargs)
-
-    def evaluate(self, x: Any = None, *args: Any, **kwargs: Any) -> Any:
-        self._check_labels(x)
-        return super().evaluate(x, *args, **kwargs)
-
-    def _check_labels(self, data: Any) -> None:
-        loss = getattr(self, "loss", None)
-        if loss not in (_SOFTMAX_LOSS, _SIGMOID_LOSS):
-            return
-        highest = self.layers[-1].units - 1 if loss == _SOFTMAX_LOSS else 1
-        for label in getattr(data, "label_range", ()):
-            if not 0 <= label <= highest:
-                raise ValueError(
-                    f"The data has the label {label}, and this model takes 0 to {highest}. "
-                    "Check `num_classes`, or number the labels with `batches(..., classes=...)`."
-                )
-
-
 def dense_head(
     num_features: int,
     num_classes: int,
@@ -114,7 +86,6 @@ def dense_head(
     learning_rate: Any = 0.001,
     kernel_regularizer: Any = None,
     metrics: Sequence[Any] | None = None,
-    steps_per_execution: int = 1,
     seed: int | None = None,
 ) -> keras.Model:
     """Return a built and compiled classifier for `model.fit(batches(...))`.
@@ -130,8 +101,6 @@ def dense_head(
         learning_rate: Adam's rate, or a schedule.
         kernel_regularizer: that of every layer.
         metrics: by default, accuracy (of each label, with `multi_label`).
-        steps_per_execution: as in `compile`. 16 gives faster epochs after a slower first one,
-            and calls batch callbacks that much less often.
         seed: fixes the first weights and the dropout.
     """
     if num_features < 1 or num_classes < 1:
@@ -169,9 +138,8 @@ def dense_head(
     accuracy = keras.metrics.BinaryAccuracy(name="accuracy") if is_sigmoid else "accuracy"
     model.compile(
         optimizer=FusedAdam(learning_rate),
-        loss=_SIGMOID_LOSS if is_sigmoid else _SOFTMAX_LOSS,
+        loss=SIGMOID_LOSS if is_sigmoid else SOFTMAX_LOSS,
         metrics=[accuracy] if metrics is None else list(metrics),
-        steps_per_execution=steps_per_execution,
         # "auto" leaves XLA off on TensorFlow's CPU, where it halves the time of a step.
         jit_compile=True if keras.backend.backend() == "tensorflow" else "auto",
     )

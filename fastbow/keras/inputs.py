@@ -4,7 +4,7 @@ import itertools
 import math
 import operator
 import sys
-from collections.abc import Iterator, Sized
+from collections.abc import Sized
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,24 +40,9 @@ def to_array(data: Any) -> Any:
     return np.array(data, dtype=object) if isinstance(data, str | bytes | list | tuple) else data
 
 
-def first_of_each(stream: Any) -> Iterator[Any]:
-    """The texts of each step of a stream, less any labels. Lone texts are gathered in columns."""
-    steps = (step[0] if has_labels(step) else step for step in stream)
-    for is_lone, run in itertools.groupby(steps, key=_is_lone):
-        if not is_lone:
-            yield from run
-            continue
-        while texts := list(itertools.islice(run, STEP_TEXTS)):
-            yield np.array(texts, dtype=object)[:, None]
-
-
 def has_labels(step: Any) -> bool:
     """Whether a stream's step is `(texts, labels, ...)`. A tuple of strings is only texts."""
     return isinstance(step, tuple) and not all(isinstance(item, str | bytes) for item in step)
-
-
-def _is_lone(step: Any) -> bool:
-    return isinstance(step, str | bytes) or not isinstance(step, Sized)
 
 
 class Flat(NamedTuple):

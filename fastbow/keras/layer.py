@@ -1,7 +1,5 @@
 """A drop-in for `keras.layers.TextVectorization`."""
 
-import itertools
-from collections.abc import Iterator
 from dataclasses import fields
 from typing import Any
 
@@ -10,7 +8,7 @@ import numpy as np
 
 from fastbow import Vectorizer
 from fastbow.keras import inputs as containers
-from fastbow.keras import outputs, stock, words
+from fastbow.keras import outputs, stock, streams, words
 from fastbow.keras.arguments import Arguments
 
 
@@ -90,7 +88,9 @@ class TextVectorization(keras.layers.Layer):
         is_stream = not (containers.holds_texts(data) or isinstance(data, list | tuple))
         vectorizer = self._arguments.vectorizer(progress=not is_stream)
         if is_stream:
-            texts: Any = map(self._for_engine, containers.first_of_each(_steps(data, steps)))
+            texts: Any = map(self._for_engine, streams.batches_of_texts(data, steps))
+            if self._arguments.splitter.in_kernels:
+                texts = streams.held_if_small(texts)
         elif isinstance(data, str | bytes) or hasattr(data, "columns"):
             texts = data  # The vectorizer explains these mistakes.
         else:
@@ -284,22 +284,3 @@ class TextVectorization(keras.layers.Layer):
         if save_type == "savedmodel":
             children["table"] = self._stand_in().table()
         return children
-
-
-def _steps(stream: Any, steps: int | None) -> Iterator[Any]:
-    """The first `steps` of a stream, behind Keras's progress bar."""
-    target = steps
-    if containers.is_tf(stream, "data.Dataset"):
-        import tensorflow as tf
-
-        stream = stream if steps is None else stream.take(steps)
-        if tf.nest.flatten(stream.element_spec)[0].shape.rank == 0:
-            stream = stream.batch(1).batch(containers.STEP_TEXTS)
-        if stream.cardinality() == tf.data.INFINITE_CARDINALITY:
-            raise ValueError("This dataset repeats without end. Pass `steps`.")
-        target = int(stream.cardinality()) if stream.cardinality() >= 0 else None
-    bar, count = keras.utils.Progbar(target, unit_name="step"), 0
-    for count, step in enumerate(itertools.islice(stream, steps), 1):
-        yield step
-        bar.update(count, finalize=False)
-    bar.update(count, finalize=True)

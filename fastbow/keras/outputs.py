@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import keras
 import numpy as np
-import pyarrow as pa
 from keras import ops
 from scipy.sparse import csr_array
 
+from fastbow.keras import pool
 from fastbow.keras.inputs import Flat, in_graph
 
 BAG_MODES = ("multi_hot", "count", "tf_idf")
@@ -39,10 +39,10 @@ def sparse_arrays(matrix: csr_array, batch_size: int | None = None) -> tuple[np.
     """The indices and values of a `tf.SparseTensor`. Rows count from 0 in each batch."""
     batch_size = batch_size or max(matrix.shape[0], 1)
     rows = (np.arange(matrix.shape[0]) % batch_size).astype(np.min_scalar_type(batch_size))
-    indices = _pooled((matrix.nnz, 2), np.int64)
+    indices = pool.empty((matrix.nnz, 2), np.int64)
     indices[:, 0] = np.repeat(rows, np.diff(matrix.indptr))
     indices[:, 1] = matrix.indices
-    return indices, _pooled_copy(matrix.data, np.float32)
+    return indices, pool.copy(matrix.data, np.float32)
 
 
 def to_backend(result: Any, documents: Flat, form: Format) -> Any:
@@ -118,24 +118,8 @@ def _one_hot(ids: Any, form: Format) -> Any:
 
 
 def _ragged_arrays(ids: Any) -> tuple[np.ndarray, ...]:
-    return _pooled_copy(ids.values, np.int64), ids.row_splits.astype(np.int64)
+    return pool.copy(ids.values, np.int64), ids.row_splits.astype(np.int64)
 
 
 def _padded_arrays(ids: np.ndarray) -> tuple[np.ndarray, ...]:
-    return (_pooled_copy(ids, np.int64),)
-
-
-def _pooled(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
-    """An empty array from Arrow's pool, aligned so that TensorFlow takes it without a copy.
-
-    tf.data makes `malloc` hand large blocks back to the system, so NumPy's own arrays would cost
-    a page fault for every 4 KB, which is more than vectorizing does.
-    """
-    buffer = pa.allocate_buffer(math.prod(shape) * np.dtype(dtype).itemsize)
-    return np.frombuffer(buffer, dtype).reshape(shape)
-
-
-def _pooled_copy(array: np.ndarray, dtype: Any) -> np.ndarray:
-    copy = _pooled(array.shape, dtype)
-    copy[...] = array
-    return copy
+    return (pool.copy(ids, np.int64),)

@@ -5,7 +5,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
-from fastbow.keras import FusedAdam, SparseDense, batches, dense_head, sparse_input, tf_dataset
+from fastbow.keras import (
+    FusedAdam,
+    SparseDense,
+    batches,
+    blocks,
+    dense_head,
+    sparse_input,
+    tf_dataset,
+)
 from tests.keras.support import BACKEND, dense, on_tensorflow
 
 JIT = [False] if BACKEND == "torch" else [False, True]
@@ -50,8 +58,13 @@ def test_sparse_dense_is_the_matrix_product(rows, width, density):
     np.testing.assert_allclose(dense(layer(matrix.toarray())), np.vstack(outputs), atol=1e-5)
 
 
+@pytest.mark.parametrize("as_on_gpu", [False, True])
 @pytest.mark.parametrize("jit", JIT)
-def test_fifty_steps_give_the_losses_of_stock_dense_and_adam(corpus, vectorizer, jit):
+def test_fifty_steps_give_the_losses_of_stock_dense_and_adam(
+    corpus, vectorizer, jit, as_on_gpu, monkeypatch
+):
+    if as_on_gpu:
+        monkeypatch.setattr(blocks, "_has_only_cpus", lambda: False)
     texts, labels = corpus
     head = dense_head(vectorizer.num_features, 2, units=16, dropout=0, seed=0)
     head.jit_compile = jit
@@ -118,7 +131,6 @@ def test_a_loaded_head_trains_on_as_the_original_does(corpus, vectorizer, tmp_pa
         ({"num_classes": 1}, lambda labels: labels),
         ({"num_classes": 3, "units": ()}, lambda labels: labels * 2),
         ({"num_classes": 2, "multi_label": True}, lambda labels: np.eye(2, dtype=bool)[labels]),
-        ({"num_classes": 2, "steps_per_execution": 4}, lambda labels: labels),
     ],
 )
 def test_each_kind_of_head_learns(corpus, vectorizer, options, encode):
@@ -132,6 +144,28 @@ def test_each_kind_of_head_learns(corpus, vectorizer, options, encode):
         verbose=0,
     )
     assert history.history["val_accuracy"][-1] > 0.8
+
+
+def test_several_steps_a_call_change_nothing_that_shows(corpus, vectorizer, tmp_path):
+    data = batches(vectorizer, *corpus, batch_size=4)
+    few = batches(vectorizer, corpus[0][:80], corpus[1][:80], batch_size=4)
+    looped, stepped = (dense_head(vectorizer.num_features, 2, units=4, seed=0) for _ in range(2))
+    callbacks = [
+        keras.callbacks.ModelCheckpoint(tmp_path / "head.keras"),
+        keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: looped.predict(few, verbose=0)),
+    ]
+    history = looped.fit(data, validation_data=few, callbacks=callbacks, verbose=0).history
+    assert (looped._looped_function is None) == (BACKEND == "torch")
+
+    losses = step_losses(stepped, data)
+    assert len(losses) == 101
+    assert history["loss"] == pytest.approx(losses[-1:], abs=1e-5)
+    assert history["val_loss"] == pytest.approx(stepped.evaluate(few, verbose=0)[:1], abs=1e-5)
+    assert_same_weights(looped, stepped)
+    assert len(looped.predict(few, verbose=0)) == 80
+    assert keras.saving.load_model(tmp_path / "head.keras").steps_per_execution == 1
+    looped.fit(data, steps_per_epoch=3, verbose=0)
+    assert int(looped.optimizer.iterations) == 104
 
 
 def test_a_seed_fixes_the_result(corpus, vectorizer):

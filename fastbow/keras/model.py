@@ -18,9 +18,7 @@ class DenseHead(keras.Sequential):
     would skip batch callbacks and overrun `steps_per_epoch`, so it is on only where neither is.
     """
 
-    def compile(self, *args: Any, **kwargs: Any) -> None:
-        super().compile(*args, **kwargs)
-        self._looped_function = None
+    _looped_function: Any = None
 
     def fit(self, x: Any = None, *args: Any, **kwargs: Any) -> Any:
         if args or not hasattr(x, "fastbow_feed"):
@@ -46,9 +44,11 @@ class DenseHead(keras.Sequential):
 
     def _take_steps(self, *args: Any) -> Any:
         self._set_steps(_STEPS_A_CALL)
-        if self._looped_function is None:
+        # Each `compile` makes a new loss tracker. Keras would not reload an overridden `compile`.
+        if getattr(self._looped_function, "tracker", None) is not self._loss_tracker:
             self.make_train_function(force=True)
             self._looped_function, self.train_function = self.train_function, self._take_steps
+            self._looped_function.tracker = self._loss_tracker
         try:
             return self._looped_function(*args)
         finally:

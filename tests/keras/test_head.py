@@ -166,6 +166,10 @@ def test_several_steps_a_call_change_nothing_that_shows(corpus, vectorizer, tmp_
     assert keras.saving.load_model(tmp_path / "head.keras").steps_per_execution == 1
     looped.fit(data, steps_per_epoch=3, verbose=0)
     assert int(looped.optimizer.iterations) == 104
+    looped.compile(keras.optimizers.SGD(0.0), looped.loss, jit_compile=looped.jit_compile)
+    before = dense(looped.layers[0].kernel).copy()
+    looped.fit(data, verbose=0)
+    np.testing.assert_array_equal(dense(looped.layers[0].kernel), before)
 
 
 def test_a_seed_fixes_the_result(corpus, vectorizer):

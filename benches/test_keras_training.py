@@ -75,7 +75,7 @@ def test_fifty_steps_give_the_same_loss(job):
 @pytest.mark.parametrize("who", SETUPS)
 def test_epoch(race, record, job, who):
     """A callback that watches each batch makes the head take one step a call."""
-    watcher = keras.callbacks.LambdaCallback(on_train_batch_end=lambda *_: None)
+    watcher = keras.callbacks.LambdaCallback(on_train_batch_end=lambda batch, logs: None)
     run = functools.partial(epoch, *set_up(who, *job), [watcher] if "watched" in who else None)
     texts, start = job[1], time.perf_counter()
     run()

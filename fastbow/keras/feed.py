@@ -8,16 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from fastbow.keras.inputs import (
-    STEP_TEXTS,
-    has_labels,
-    holds_texts,
-    is_tf,
-)
+from fastbow.keras.inputs import STEP_TEXTS, has_labels, holds_texts, is_tf
 from fastbow.keras.table import Table
 
-# Enough to repay the cost of a generator's step, and of allocating in one of tf.data's threads.
-_CHUNK_BYTES = 2**23
+# Enough to repay the cost of a generator's step.
+_CHUNK_BYTES = 2**22
 _CHUNK_BATCHES = 256
 _SAMPLE_ROWS = 256
 # A stream is shuffled within windows of this much text.
@@ -70,7 +65,9 @@ class Feed:
                 num_texts, ranges = sum(rows for rows, _ in counted), [ends for _, ends in counted]
         if first.num_rows == 0:
             raise ValueError("There are no texts to make batches of.")
+        self._num_texts = num_texts
         if num_texts is not None:
+            self._check_count(first.num_rows, is_final=False)
             self.batch_size = min(self.batch_size, num_texts)
         self.num_batches: Any = None if num_texts is None else -(-num_texts // self.batch_size)
         ends = sorted(itertools.chain(*ranges))
@@ -100,12 +97,24 @@ class Feed:
         """One pass over the rows. Only the last chunk may end in a short batch."""
         limit = _WINDOW_BYTES if self._shuffle else _CHUNK_BYTES
         windows = self._windows(limit) if self.table is None else [self.table]
+        count = 0
         for number, window in enumerate(windows):
+            count += window.num_rows
+            self._check_count(count, is_final=False)
             order = self.order(window.num_rows, epoch, number)
             batch_bytes = window.size * self.batch_size / window.num_rows
             step = self.batch_size * int(np.clip(_CHUNK_BYTES // batch_bytes, 1, _CHUNK_BATCHES))
             for start in range(0, len(order), step):
                 yield self.vectorize(window.take(order[start : start + step]))
+        self._check_count(count, is_final=True)
+
+    def _check_count(self, count: int, *, is_final: bool) -> None:
+        expected = self._num_texts
+        if expected is not None and (count > expected or (is_final and count < expected)):
+            raise ValueError(
+                f"The stream was to have {expected:,} texts, and has given {count:,}. It must "
+                "start anew each time that it is read, and agree with `num_texts`."
+            )
 
     def _parts(self) -> Iterator[Table]:
         for number, part in enumerate(self._read()):

@@ -89,8 +89,6 @@ class TextVectorization(keras.layers.Layer):
         vectorizer = self._arguments.vectorizer(progress=not is_stream)
         if is_stream:
             texts: Any = map(self._for_engine, streams.batches_of_texts(data, steps))
-            if self._arguments.splitter.in_kernels:
-                texts = streams.held_if_small(texts)
         elif isinstance(data, str | bytes) or hasattr(data, "columns"):
             texts = data  # The vectorizer explains these mistakes.
         else:

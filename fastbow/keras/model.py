@@ -18,6 +18,7 @@ class DenseHead(keras.Sequential):
     would skip batch callbacks and overrun `steps_per_epoch`, so it is on only where neither is.
     """
 
+    train_function: Any
     _looped_function: Any = None
 
     def fit(self, x: Any = None, *args: Any, **kwargs: Any) -> Any:
@@ -29,7 +30,7 @@ class DenseHead(keras.Sequential):
             return super().fit(x, **kwargs)
         # `fit` lays out its input by this setting. Then it goes back to 1, so that validation,
         # and callbacks that predict or save, find the model as it was compiled.
-        restore = keras.callbacks.LambdaCallback(on_train_begin=lambda _: self._set_steps(1))
+        restore = keras.callbacks.LambdaCallback(on_train_begin=lambda logs: self._set_steps(1))
         kwargs["callbacks"] = [restore, *(kwargs.get("callbacks") or [])]
         single_function, self.train_function = self.train_function, self._take_steps
         self._set_steps(_STEPS_A_CALL)

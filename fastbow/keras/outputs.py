@@ -48,8 +48,7 @@ def sparse_arrays(matrix: csr_array, batch_size: int | None = None) -> tuple[np.
 def to_backend(result: Any, documents: Flat, form: Format) -> Any:
     """A dense tensor of JAX or PyTorch."""
     if form.mode in BAG_MODES:
-        result.resize(result.shape[0], form.width)
-        result = result.toarray()
+        result = _dense(result, form)
     elif form.one_term:
         result = result[:, 0]
     result = result.reshape((*documents.shape, *result.shape[1:]))
@@ -78,12 +77,14 @@ def to_tensorflow(transform: Callable[..., Any], documents: Flat, form: Format) 
         return tensors
 
     shape = [tf.cast(size, tf.int64) if tf.is_tensor(size) else size for size in documents.shape]
+    if form.mode in BAG_MODES and not form.sparse:
+        (bags,) = run(lambda matrix: (_dense(matrix, form),), ("float32", [None, form.width]))
+        bags = tf.cast(tf.convert_to_tensor(bags), form.dtype)
+        return bags if len(shape) == 1 else tf.reshape(bags, [*shape, form.width])
     if form.mode in BAG_MODES:
         indices, values = run(sparse_arrays, ("int64", [None, 2]), ("float32", [None]))
         bags = tf.SparseTensor(indices, tf.cast(values, form.dtype), [math.prod(shape), form.width])
-        if len(shape) != 1:
-            bags = tf.sparse.reshape(bags, [*shape, form.width])
-        return bags if form.sparse else tf.sparse.to_dense(bags, validate_indices=False)
+        return bags if len(shape) == 1 else tf.sparse.reshape(bags, [*shape, form.width])
 
     if form.ragged:
         values, row_splits = run(_ragged_arrays, ("int64", [None]), ("int64", [None]))
@@ -115,6 +116,11 @@ def _one_hot(ids: Any, form: Format) -> Any:
         tf.ones(tf.shape(words)[0], form.dtype),
         [*tf.unstack(tf.shape(ids, tf.int64)), form.width],
     )
+
+
+def _dense(matrix: csr_array, form: Format) -> np.ndarray:
+    matrix.resize(matrix.shape[0], form.width)
+    return matrix.toarray(out=pool.empty(matrix.shape, np.float32))
 
 
 def _ragged_arrays(ids: Any) -> tuple[np.ndarray, ...]:

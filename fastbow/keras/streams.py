@@ -8,10 +8,6 @@ import keras
 import numpy as np
 
 from fastbow.keras.inputs import STEP_TEXTS, has_labels, is_tf
-from fastbow.keras.table import BLOCK_BYTES, joined_documents
-from fastbow.texts import blocks
-
-_HELD_BYTES = 2**27
 
 
 def batches_of_texts(stream: Any, steps: int | None) -> Iterator[Any]:
@@ -23,17 +19,6 @@ def batches_of_texts(stream: Any, steps: int | None) -> Iterator[Any]:
             continue
         while texts := list(itertools.islice(run, STEP_TEXTS)):
             yield np.array(texts, dtype=object)[:, None]
-
-
-def held_if_small(batches: Iterator[Any]) -> Any:
-    """Fitting is several times faster on texts that it can read twice."""
-    parts, held, size = blocks(batches, BLOCK_BYTES), [], 0
-    for part in parts:
-        held.append(part)
-        size += part.cost
-        if size > _HELD_BYTES:
-            return (np.array(part.read_all(), object) for part in itertools.chain(held, parts))
-    return joined_documents(held)
 
 
 def _is_lone(step: Any) -> bool:

@@ -10,7 +10,7 @@ from fastbow.documents import Documents
 from fastbow.keras.inputs import to_array, without_last_axis
 from fastbow.texts import blocks
 
-BLOCK_BYTES = 2**24
+_BLOCK_BYTES = 2**24
 _COLLECTIONS = (list, tuple, set, np.ndarray)
 
 
@@ -41,7 +41,7 @@ class Table(NamedTuple):
 
     @classmethod
     def joined(cls, tables: Sequence["Table"]) -> "Table":
-        documents = joined_documents([table.documents for table in tables])
+        documents = _joined([table.documents for table in tables])
         targets = zip(*(table.targets for table in tables), strict=True)
         return cls(documents, tuple(map(np.concatenate, targets)))
 
@@ -76,10 +76,10 @@ def _documents(texts: Any) -> Any:
         return sparse.csr_array(texts, dtype=np.float32)
     if not isinstance(texts, str | bytes):
         texts = without_last_axis(to_array(texts))
-    return joined_documents(list(blocks(texts, BLOCK_BYTES)))
+    return _joined(list(blocks(texts, _BLOCK_BYTES)))
 
 
-def joined_documents(parts: Sequence[Documents]) -> Documents:
+def _joined(parts: Sequence[Documents]) -> Documents:
     spans = np.concatenate([np.empty((0, 2), np.int64), *(part.spans for part in parts)])
     return Documents(spans, sum(part.size for part in parts), [part.owner for part in parts])
 

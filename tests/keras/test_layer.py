@@ -10,7 +10,7 @@ import tensorflow as tf
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from fastbow.keras import TextVectorization, streams
+from fastbow.keras import TextVectorization
 from tests.keras.support import BACKEND, dense, off_tensorflow, on_tensorflow
 
 Stock = keras.layers.TextVectorization
@@ -137,9 +137,7 @@ def test_shapes_and_containers_agree_with_keras(mode, split, inputs):
         lambda: tf.data.Dataset.from_tensor_slices((TEXTS, [0] * 4)).batch(3),
     ],
 )
-@pytest.mark.parametrize("held_bytes", [1, 10**6])
-def test_adapt_learns_the_same_from_any_source(source, held_bytes, monkeypatch):
-    monkeypatch.setattr(streams, "_HELD_BYTES", held_bytes)
+def test_adapt_learns_the_same_from_any_source(source):
     options = {"output_mode": "tf_idf", "ngrams": 2}
     ours, theirs = adapted(TextVectorization, source(), **options), adapted(Stock, **options)
     assert ours.get_vocabulary() == theirs.get_vocabulary()

@@ -139,6 +139,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
             pairs = [(training, given)]
         model, scores, targets = _validate(kind, recipe, pairs)
         if model is None or (validation is None and not kind.stops_early):
+            del model  # The trial model's memory is needed.
             model = kind.train(recipe, training, None)
 
         # Only now does anything change, so that a failed or interrupted fit leaves it as it was.

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from tqdm import tqdm
 
 from fastbow.atomic import StrPath, replacing
 from fastbow.classify.notes import warn
@@ -32,6 +33,7 @@ def word2vec(
     epochs: int = 5,
     threads: int = 1,
     seed: int = 0,
+    progress: bool = True,
 ) -> Any:
     """gensim's `KeyedVectors` for the words in `ids`. Only one thread gives repeatable ones."""
     models = require("gensim.models", extra="embeddings")
@@ -52,11 +54,16 @@ def word2vec(
     )
     # The counts are at hand, so gensim need not scan for them. It skips other ids.
     model.build_vocab_from_freq({str(word): int(counts[word]) for word in known})
-    with tempfile.TemporaryDirectory() as folder:
+    bar = tqdm(None, "Word2Vec", epochs, leave=False, disable=not progress or None, unit=" epochs")
+    counter = models.callbacks.CallbackAny2Vec()
+    counter.on_epoch_end = lambda _: bar.update()
+    with bar, tempfile.TemporaryDirectory() as folder:
         # A file is gensim's only route that does not hold the GIL.
         corpus = os.path.join(folder, "ids.txt")
         _write_lines(ids, corpus)
-        model.train(corpus_file=corpus, total_words=len(ids.values), epochs=epochs)
+        model.train(
+            corpus_file=corpus, total_words=len(ids.values), epochs=epochs, callbacks=[counter]
+        )
     vectors = models.KeyedVectors(dimensions)
     vectors.add_vectors([vocabulary[word] for word in known], model.wv[list(map(str, known))])
     return vectors
@@ -114,10 +121,12 @@ def embedding_matrix(vectors: Any, vocabulary: list[str]) -> tuple[np.ndarray, n
 def starting_vectors(
     source: StrPath, vectorizer: Vectorizer, ids: Ragged, seed: int
 ) -> tuple[np.ndarray, dict[str, float]]:
-    """The first weights of an `Embedding`, and the shares of vocabulary and text that they cover."""
+    """An `Embedding`'s first weights, and the shares of vocabulary and text that they cover."""
     vocabulary = vectorizer.get_vocabulary()
     if source in METHODS:
-        vectors = word2vec(vocabulary, ids, method=str(source), seed=seed)
+        vectors = word2vec(
+            vocabulary, ids, method=str(source), seed=seed, progress=vectorizer.settings.progress
+        )
     else:
         vectors = read_vectors(source)
     matrix, found = embedding_matrix(vectors, vocabulary)

@@ -1,5 +1,6 @@
 """Why a model says what it says."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +10,7 @@ from fastbow.classify.decision import by_class
 from fastbow.classify.model import Model
 
 _COMMON_TERMS = 5000
+_PHRASE_WITH_MARK = re.compile(r"^\W | \W$| \W ")
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,8 @@ def explanation(
 def top_terms(model: Model, names: list[Any], top: int) -> dict[Any, list[str]]:
     # The vocabulary is ranked by frequency, after its reserved tokens.
     common = model.vectorizer.get_vocabulary()[:_COMMON_TERMS]
-    terms = [term for term in common if term not in ("", "[UNK]")]
+    # A phrase with a mark in it, such as "great .", only repeats what its word says.
+    terms = [t for t in common if t not in ("", "[UNK]") and not _PHRASE_WITH_MARK.search(t)]
     texts = [term.encode(errors="surrogateescape") for term in terms]
     pushes = by_class(model.scores(texts) - model.scores([""]))
     return {

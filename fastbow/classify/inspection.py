@@ -12,7 +12,7 @@ from fastbow.texts import as_arrow
 from fastbow.vectorizer import Vectorizer
 
 _PERCENTILES = (0, 50, 90, 99, 100)
-_VOCABULARY_SIZES = (1000, 5000, 20_000, 100_000)
+_VOCABULARY_SIZES = (100, 1000, 5000, 20_000, 100_000)
 _MAX_TERMS = 100_000
 _GIVEAWAY_PRECISION = 0.98
 _GIVEAWAY_RECALL = 0.5

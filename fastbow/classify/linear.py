@@ -52,7 +52,7 @@ class LinearModel:
         room = _MAX_WEIGHTS // recipe.outputs
         min_df = 2 if recipe.rows >= _MIN_ROWS_TO_DROP_RARE_TERMS else 1
         vectorizer = recipe.tf_idf(min_df=min_df, max_tokens=recipe.max_tokens or room)
-        features = words = vectorizer.fit_transform(texts)
+        features = words = _for_liblinear(vectorizer.fit_transform(texts))
         if not words.nnz:
             raise ValueError("The training texts have no words to learn from.")
         tokenizer, characters = vectorizer.settings.tokenizer, None
@@ -70,9 +70,10 @@ class LinearModel:
         weights, bias = _machines(features, targets, row_weights, C, recipe)
         if recipe.outputs > 1:
             return cls(vectorizer, characters, weights, bias)
+        words.data[:] = 1
         ratios = _log_count_ratios(words, targets)
-        presence = _scaled_presence(words, ratios)
-        ratio_weights, ratio_bias = _machines(presence, targets, row_weights, recipe.C, recipe)
+        _scale_presence(words, ratios)
+        ratio_weights, ratio_bias = _machines(words, targets, row_weights, recipe.C, recipe)
         return cls(vectorizer, characters, weights, bias + ratio_bias, ratios, ratio_weights)
 
     def scores(self, texts: Any) -> np.ndarray:
@@ -81,7 +82,8 @@ class LinearModel:
         if self.characters:
             scores += self.characters.transform(texts) @ self.weights[words.shape[1] :]
         if self.ratios is not None:
-            scores += _scaled_presence(words, self.ratios) @ self.ratio_weights
+            _scale_presence(words, self.ratios)
+            scores += words @ self.ratio_weights
         return scores
 
     def contributions(self, text: str) -> tuple[list[str], np.ndarray]:
@@ -89,8 +91,8 @@ class LinearModel:
         terms, words = known_terms(self.vectorizer, text)
         pushes = words.data[:, None] * self.weights[words.indices]
         if self.ratios is not None and self.ratio_weights is not None:
-            presence = _scaled_presence(words, self.ratios)
-            pushes += presence.data[:, None] * self.ratio_weights[words.indices]
+            _scale_presence(words, self.ratios)
+            pushes += words.data[:, None] * self.ratio_weights[words.indices]
         by_term = dict(zip(terms, pushes, strict=True))
         if self.characters:
             # A character n-gram's push is shared among the words that hold it.
@@ -126,8 +128,6 @@ def _machines(
     features: csr_array, targets: np.ndarray, row_weights: np.ndarray, C: float, recipe: Recipe
 ) -> tuple[np.ndarray, np.ndarray]:
     """The weights and biases of one machine for each score, its class against the rest."""
-    # liblinear wants float64: convert once, and not in every fit.
-    features = _with_values(features, features.data.astype(np.float64))
     classes = range(recipe.outputs) if recipe.outputs > 1 else [1]
     members = targets.T if targets.ndim == 2 else (targets == number for number in classes)
     # Processes, because liblinear's one random generator would make threads unrepeatable.
@@ -159,17 +159,17 @@ def _machine(
     return np.append(machine.coef_, machine.intercept_).astype(np.float32)
 
 
-def _log_count_ratios(words: csr_array, targets: np.ndarray) -> np.ndarray:
-    present = _with_values(words, np.ones_like(words.data))
-    first, second = (present.T @ (targets == side).astype(np.float32) + 1 for side in (0, 1))
+def _for_liblinear(matrix: csr_array) -> csr_array:
+    """It wants float64. Convert once, not in every fit, and without copying the indices."""
+    return csr_array((matrix.data.astype(np.float64), matrix.indices, matrix.indptr), matrix.shape)
+
+
+def _log_count_ratios(present: csr_array, targets: np.ndarray) -> np.ndarray:
+    first, second = (present.T @ (targets == side) + 1 for side in (0, 1))
     return np.log((second / second.sum()) / (first / first.sum())).astype(np.float32)
 
 
-def _with_values(matrix: csr_array, values: np.ndarray) -> csr_array:
-    return csr_array((values, matrix.indices, matrix.indptr), matrix.shape)
-
-
-def _scaled_presence(words: csr_array, ratios: np.ndarray) -> csr_array:
-    presence = _with_values(words, ratios.take(words.indices))
-    inplace_csr_row_normalize_l2(presence)
-    return presence
+def _scale_presence(words: csr_array, ratios: np.ndarray) -> None:
+    """Overwrite each value with its term's ratio, in rows of length 1."""
+    words.data[:] = ratios[words.indices]
+    inplace_csr_row_normalize_l2(words)

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pyarrow as pa
+from tqdm import tqdm
 
 from fastbow.archive import State
 from fastbow.classify.embeddings import starting_vectors
@@ -88,8 +89,11 @@ class SequenceModel:
     def _scores(self, ids: Ragged) -> np.ndarray:
         order = np.arange(len(ids.row_splits) - 1)
         scores = np.empty((len(order), len(self.weights[-1])), dtype=np.float32)
-        for rows, padded in _by_length(ids, self.length, order, _PREDICTION_BATCH_SIZE):
-            scores[rows] = self._network.predict_on_batch(padded)
+        hidden = not self.vectorizer.settings.progress or None
+        with tqdm(None, "Scoring", len(order), leave=False, disable=hidden, delay=1) as bar:
+            for rows, padded in _by_length(ids, self.length, order, _PREDICTION_BATCH_SIZE):
+                scores[rows] = self._network.predict_on_batch(padded)
+                bar.update(len(rows))
         return scores
 
     def contributions(self, text: str) -> tuple[list[str], np.ndarray]:

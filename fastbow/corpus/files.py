@@ -113,7 +113,9 @@ def _excel_table(file: io.BufferedIOBase, options: Options) -> Table:
         if options.sheet not in (None, *book.sheet_names):
             raise CorpusError(f"no sheet is named {options.sheet!r}. There are {book.sheet_names}.")
         sheets = {
-            name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                skip_empty_area=False
+            )
             for name in ([options.sheet] if options.sheet else book.sheet_names)
         }
     except calamine.CalamineError as error:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, Literal, cast
 
 import pyarrow
+from tqdm import tqdm
 
 from fastbow.atomic import StrPath
 from fastbow.corpus.columns import Table, find_columns, is_empty
@@ -86,7 +87,8 @@ def read_corpus(
         keep_empty: Keep empty lines and rows of empty cells, as empty texts.
         preferred: Columns to use if the data has them, such as `{"text": ["title", "body"]}`.
     """
-    documents = list(_documents(path, Options(text=text, label=label, **options)))
+    stream = _documents(path, Options(text=text, label=label, **options))
+    documents = list(tqdm(stream, "Reading", leave=False, disable=None, unit=" texts", delay=1))
     if not documents:
         raise CorpusError(f"{path}: there are no rows.")
     corpus = _gathered(documents)
@@ -120,7 +122,7 @@ def read_batches(path: StrPath, *, batch_size: int = 10_000, **options: Any) -> 
 
 
 def _gathered(documents: list[Document]) -> Corpus:
-    texts, rows, *others = map(list, zip(*documents, strict=True))
+    texts, rows, *others = ([d[i] for d in documents] for i in range(len(fields(Corpus))))
     return Corpus(texts, rows, *(v if v.count(None) < len(v) else None for v in others))
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -11,6 +12,7 @@ from fastbow.corpus.options import CorpusError
 from fastbow.extras import require
 
 Record = tuple[int, Any]
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def json_table(pieces: Iterable[str], sample: str) -> Table:
@@ -30,9 +32,15 @@ def json_table(pieces: Iterable[str], sample: str) -> Table:
         for number, record in itertools.chain(head, records):
             if record.keys().isdisjoint(text_names):
                 raise CorpusError(f"record {number} has no {text_names[0]!r}, only {list(record)}.")
-            yield number, [record.get(name) for name in names]
+            yield number, [_whole_characters(record.get(name)) for name in names]
 
     return Table(names, [[record.get(name) for name in names] for _, record in head], rows)
+
+
+def _whole_characters(cell: Any) -> Any:
+    """JSON can spell half of an emoji, and does where a service has cut a text short."""
+    is_suspect = isinstance(cell, str) and not cell.isascii()
+    return _SURROGATE.sub("\ufffd", cell) if is_suspect else cell
 
 
 def _fields(number: int, record: object) -> dict[str, Any]:

@@ -66,6 +66,12 @@ def test_bad_json(tmp_path, content, cause):
         read_corpus(lay_out(tmp_path, {"a.json": content}) / "a.json")
 
 
+@pytest.mark.parametrize("form", ["{}\n", "[{}]"])
+def test_half_an_emoji_is_one_replaced_character(tmp_path, form):
+    content = form.format(json.dumps({"text": "cut \ud83d"}))
+    assert read_corpus(lay_out(tmp_path, {"a": content}) / "a").texts[0] in ("cut \ufffd", "cut ?")
+
+
 def test_parquet_keeps_types_and_splits(tmp_path):
     frame = {
         "text": ["a", None, "c"],

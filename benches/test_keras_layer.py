@@ -1,12 +1,15 @@
 """The layer and `tf_dataset` beside Keras's layer. These need the TensorFlow backend."""
 
 import functools
+import math
+import os
 
 import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 
+from benches.corpora import size_of
 from fastbow import Vectorizer
 from fastbow.keras import TextVectorization, tf_dataset
 
@@ -23,7 +26,7 @@ MODES = {
     "characters": {"split": "character", "output_sequence_length": 1000},
 }
 MAX_TOKENS = 20_000
-SAMPLE_TEXTS = 16_384
+MAP_BYTES = 20_000_000
 
 
 @pytest.fixture(scope="session")
@@ -51,8 +54,13 @@ def strings(texts, batch_size):
     return tf.data.Dataset.from_tensor_slices(texts).batch(batch_size)
 
 
-def mapped(layer, batches):
-    return batches.map(layer, num_parallel_calls=tf.data.AUTOTUNE).prefetch(tf.data.AUTOTUNE)
+def mapped(layer, batches, tuned=True):
+    """With the tuner, the end of a pass often waits for its next tick, at 160, 320, 640 ms..."""
+    if tuned:
+        return batches.map(layer, num_parallel_calls=tf.data.AUTOTUNE).prefetch(tf.data.AUTOTUNE)
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    return batches.map(layer, num_parallel_calls=2 * os.cpu_count()).with_options(options)
 
 
 def consume(dataset):
@@ -81,10 +89,16 @@ def test_adapt(race, corpus, layers, who):
 
 @pytest.mark.parametrize("who", KINDS)
 @pytest.mark.parametrize("batch_size", [8, 64, 1024])
+@pytest.mark.parametrize("tuned", [False, True], ids=["fixed", "tuned"])
 @pytest.mark.parametrize("mode", MODES)
-def test_map(race, corpus, layers, mode, batch_size, who):
-    texts = corpus.texts[: None if mode == "sparse bigrams" else SAMPLE_TEXTS][: 1000 * batch_size]
-    dataset = mapped(layers(mode)[who], strings(texts, batch_size))
+def test_map(race, corpus, layers, mode, tuned, batch_size, who):
+    # A small corpus is repeated, or starting a pass (20 ms on either side) would be the figure.
+    texts = corpus.texts * math.ceil(MAP_BYTES / corpus.size)
+    if mode != "sparse bigrams":
+        texts = texts[: min(len(texts) * MAP_BYTES // size_of(texts), 50_000)]
+    texts = texts[: 1000 * batch_size]
+    dataset = mapped(layers(mode)[who], strings(texts, batch_size), tuned)
+    who += ", AUTOTUNE" if tuned else ", fixed calls"
     assert race(f"map, {mode}, batch {batch_size}", who, consume, texts, prepare=lambda _: dataset)
 
 
@@ -98,7 +112,7 @@ def test_eager_call(race, corpus, layers, mode, batch_size, who):
         for start in range(0, len(texts), batch_size):
             layer(texts[start : start + batch_size])
 
-    texts = corpus.texts[: min(30 * batch_size, SAMPLE_TEXTS // 8)]
+    texts = corpus.texts[: min(30 * batch_size, 2048)]
     race(f"eager call, {mode}, batch {batch_size}", who, call, texts)
 
 

@@ -42,7 +42,7 @@ def sparse_arrays(matrix: csr_array, batch_size: int | None = None) -> tuple[np.
     indices = pool.empty((matrix.nnz, 2), np.int64)
     indices[:, 0] = np.repeat(rows, np.diff(matrix.indptr))
     indices[:, 1] = matrix.indices
-    return indices, pool.copy(matrix.data, np.float32)
+    return indices, matrix.data
 
 
 def to_backend(result: Any, documents: Flat, form: Format) -> Any:

@@ -179,7 +179,6 @@ def test_a_stock_model_trains_and_predicts_on_a_tf_dataset(corpus, vectorizer):
         (["a"], None, {"batch_size": 0}, "batch_size"),
         (iter(["a"]), None, {}, "only once"),
         (lambda: [["a", "b"]], None, {"num_texts": 1}, "was to have 1 texts"),
-        (lambda once=iter([["a"]]): once, None, {}, "must start anew"),  # noqa: B008
         (lambda: [["a"]], [0], {}, "its own labels"),
         (lambda: [["a"], ["b", None]], None, {}, "batch 1 of the stream"),
     ],
@@ -190,6 +189,9 @@ def test_bad_input_is_named(pipeline, vectorizer, texts, labels, options, messag
 
 
 def test_a_stream_that_ends_early_is_an_error(pipeline, vectorizer):
+    once = iter([["a"]])
+    with pytest.raises(ValueError, match="must start anew"):
+        pipeline(vectorizer, lambda: once)
     data = pipeline(vectorizer, lambda: [["a", "b"]], batch_size=1, num_texts=3)
     with pytest.raises(Exception, match="was to have 3 texts, and has given 2"):
         list(data)

@@ -46,33 +46,41 @@ def has_labels(step: Any) -> bool:
 
 
 class Flat(NamedTuple):
-    """A layer's input of any shape, as a flat run of documents. Also holds a graph's tensors."""
+    """A layer's input of any shape, as a flat run of documents. Texts may be in a graph."""
 
-    strings: Any  # One for each document, or, with `row_splits`, one for each word.
-    row_splits: Any
+    # (texts,), or (words, row_splits), or, from TensorFlow, (joined words, row_splits, sizes).
+    arrays: tuple[Any, ...]
     shape: tuple[Any, ...]  # How the documents were arranged.
     is_ragged: bool = True  # False where the input itself gave every document the same length.
 
     @classmethod
     def of_texts(cls, texts: Any) -> "Flat":
-        texts = without_last_axis(texts)
+        texts = without_last_axis(to_array(texts))
         if not (isinstance(texts, np.ndarray) or in_graph(texts)):
-            return cls(texts, None, (len(texts),))
-        return cls(_flat(texts), None, _shape(texts))
+            return cls((texts,), (len(texts),))
+        return cls((_flat(texts),), _shape(texts))
 
     @classmethod
     def of_words(cls, words: Any) -> "Flat":
         """The last axis runs over the words of a document."""
         if is_tf(words, "RaggedTensor"):
-            return cls(to_array(words.values), words.row_splits, (words.nrows(),))
-        if not in_graph(words):
-            words = np.asarray(words)
-            if words.ndim == 1 and len(words) and isinstance(words[0], list):
-                row_splits = np.cumsum([0, *map(len, words)])
-                return cls(list(itertools.chain(*words)), row_splits, words.shape)
-        *shape, length = _shape(words) or (1,)
-        arange = sys.modules["tensorflow"].range if in_graph(words) else np.arange
-        return cls(_flat(words), arange(math.prod(shape) + 1) * length, tuple(shape), False)
+            return cls(_joined(words.values, words.row_splits), (words.nrows(),))
+        if is_tf(words, "Tensor"):
+            *shape, length = _shape(words) or (1,)
+            row_splits = sys.modules["tensorflow"].range(math.prod(shape) + 1) * length
+            return cls(_joined(_flat(words), row_splits), tuple(shape), False)
+        words = np.asarray(to_array(words))
+        if words.ndim == 1 and len(words) and isinstance(words[0], list):
+            row_splits = np.cumsum([0, *map(len, words)])
+            return cls((list(itertools.chain(*words)), row_splits), words.shape)
+        *shape, length = words.shape or (1,)
+        return cls((words.ravel(), np.arange(math.prod(shape) + 1) * length), tuple(shape), False)
+
+
+def _joined(words: Any, row_splits: Any) -> tuple[Any, ...]:
+    """As one string, or TensorFlow would make a Python object of each word."""
+    strings = sys.modules["tensorflow"].strings
+    return strings.reduce_join(words, axis=0), row_splits, strings.length(words)
 
 
 def without_last_axis(texts: Any) -> Any:
@@ -90,7 +98,7 @@ def without_last_axis(texts: Any) -> Any:
 def _flat(array: Any) -> Any:
     if len(array.shape) == 1:
         return array
-    return sys.modules["tensorflow"].reshape(array, [-1]) if in_graph(array) else array.ravel()
+    return (sys.modules["tensorflow"] if is_tf(array, "Tensor") else np).reshape(array, [-1])
 
 
 def _shape(array: Any) -> tuple[Any, ...]:

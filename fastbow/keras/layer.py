@@ -18,7 +18,7 @@ class TextVectorization(keras.layers.Layer):
 
     1. Callables given as `standardize` or `split` run first, in the graph if there is one.
     2. A `Vectorizer` does the rest. A graph calls back to it once for each batch.
-    3. While a SavedModel is being written, Keras's own layer stands in for both steps.
+    3. Keras's own layer stands in for both in a SavedModel, and in a graph that splits the words.
 
     docs/keras.md lists the differences from Keras.
     """
@@ -163,7 +163,9 @@ class TextVectorization(keras.layers.Layer):
 
     def call(self, inputs: Any) -> Any:
         form = self._format()
-        if stock.is_exporting():
+        # Once a graph has split the words, handing them over costs more than the kernels save.
+        is_split_in_graph = containers.in_graph(inputs) and not self._arguments.splitter.in_kernels
+        if is_split_in_graph or stock.is_exporting():
             return self._stand_in()(inputs, form.dtype)
         if form.mode != "int" and form.width is None:
             self._fitted()
@@ -172,7 +174,7 @@ class TextVectorization(keras.layers.Layer):
         documents = self._arguments.splitter.documents(inputs)
         if keras.backend.backend() == "tensorflow" or containers.in_graph(inputs):
             return outputs.to_tensorflow(self._transform, documents, form)
-        return outputs.to_backend(self._transform(*documents[:2]), documents, form)
+        return outputs.to_backend(self._transform(*documents.arrays), documents, form)
 
     def compute_output_shape(self, input_shape: Any) -> tuple[int | None, ...]:
         form, shape = self._format(), tuple(input_shape)
@@ -225,7 +227,7 @@ class TextVectorization(keras.layers.Layer):
 
     def _for_engine(self, data: Any) -> Any:
         splitter = self._arguments.splitter
-        return splitter.for_engine(*splitter.documents(data)[:2])
+        return splitter.for_engine(*splitter.documents(data).arrays)
 
     def _transform(self, *arrays: Any) -> Any:
         arguments = self._arguments

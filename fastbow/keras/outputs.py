@@ -65,13 +65,13 @@ def to_tensorflow(transform: Callable[..., Any], documents: Flat, form: Format) 
         def callback(*arrays: Any) -> Any:
             return convert(transform(*arrays))
 
-        arrays = [array for array in documents[:2] if array is not None]
-        if not in_graph(documents.strings):
+        arrays = documents.arrays
+        if not in_graph(arrays[0]):
             return callback(*arrays)
         graph = tf.compat.v1.get_default_graph()
         if hasattr(graph, "mark_as_unsaveable"):
             graph.mark_as_unsaveable(_UNSAVEABLE)
-        tensors = tf.numpy_function(callback, arrays, [dtype for dtype, _ in specs])
+        tensors = tf.numpy_function(callback, list(arrays), [dtype for dtype, _ in specs])
         for tensor, (_, shape) in zip(tensors, specs, strict=True):
             tensor.set_shape(shape)
         return tensors

@@ -1,7 +1,6 @@
 """Keras's `standardize` and `split`: what the kernels can do, and the callables ahead of them."""
 
 import importlib.util
-import string
 from typing import Any, NamedTuple
 
 import keras
@@ -14,7 +13,6 @@ from fastbow.texts import as_arrow
 
 STANDARDIZERS = ("lower_and_strip_punctuation", "lower", "strip_punctuation")
 SPLITTERS = {"whitespace": "words", "character": "characters"}
-_PUNCTUATION = string.punctuation.encode()
 
 
 class Splitter(NamedTuple):
@@ -42,24 +40,19 @@ class Splitter(NamedTuple):
         if callable(self.standardize):
             inputs = self.standardize(self._as_argument(inputs, on_every_backend=False))
         if self.split is None:
-            return Flat.of_words(to_array(inputs))
+            return Flat.of_words(inputs)
         if self.in_kernels:
-            return Flat.of_texts(to_array(inputs))
-        texts = without_last_axis(inputs if in_graph(inputs) else np.asarray(to_array(inputs)))
-        if in_graph(texts):
-            import tensorflow as tf
+            return Flat.of_texts(inputs)
+        texts = without_last_axis(np.asarray(to_array(inputs), dtype=object))
+        standardized = self._standardized(as_arrow(texts.ravel())).to_numpy(zero_copy_only=False)
+        texts = standardized.reshape(texts.shape)
+        return Flat.of_words(self.split(self._as_argument(texts, on_every_backend=True)))
 
-            texts = tf.ensure_shape(
-                tf.numpy_function(self._standardized, [texts], tf.string), texts.shape
-            )
-        else:
-            texts = self._standardized(texts)
-        return Flat.of_words(to_array(self.split(self._as_argument(texts, on_every_backend=True))))
-
-    def for_engine(self, strings: Any, row_splits: Any = None) -> Any:
+    def for_engine(self, strings: Any, row_splits: Any = None, sizes: Any = None) -> Any:
         """The arrays of a `Flat`, as the vectorizer reads them."""
         if row_splits is None:
             return strings
+        strings = as_arrow(strings) if sizes is None else words.cut(strings, sizes)
         strings = self._standardized(strings) if self.split is None else strings
         return words.terms(strings, row_splits, self.widths)
 
@@ -68,15 +61,7 @@ class Splitter(NamedTuple):
 
     def _standardized(self, strings: Any) -> Any:
         """For strings that the kernels will not split, and so will take as they are."""
-        if not isinstance(self.standardize, str):
-            return strings
-        strings = np.asarray(strings, dtype=object)
-        result = as_arrow(strings.ravel()).to_numpy(zero_copy_only=False)
-        if self._does("lower"):
-            result = map(bytes.lower, result)
-        if self._does("strip_punctuation"):
-            result = (text.translate(None, _PUNCTUATION) for text in result)
-        return np.fromiter(result, object, strings.size).reshape(strings.shape)
+        return words.standardized(strings, self._does("lower"), self._does("strip_punctuation"))
 
     def _as_argument(self, inputs: Any, *, on_every_backend: bool) -> Any:
         """As in Keras, a tensor or a NumPy array of `str`. Without TensorFlow, always the array."""

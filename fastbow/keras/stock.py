@@ -1,4 +1,4 @@
-"""Keras's own layer: reading one, making one, and standing in for ours in a SavedModel.
+"""Keras's own layer: reading one, making one, and standing in for ours.
 
 Every private name of Keras or TensorFlow that the layer relies on is in this file.
 """
@@ -54,7 +54,7 @@ def is_exporting() -> bool:
 
 
 class Twin:
-    """Does the layer's work in TensorFlow operations, since a SavedModel can hold no Python.
+    """Does the layer's work in TensorFlow operations, for a graph that has no use for a callback.
 
     It is a plain object so that Keras does not find the stock layer and write it to `.keras` files.
     """

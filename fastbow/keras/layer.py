@@ -163,14 +163,14 @@ class TextVectorization(keras.layers.Layer):
 
     def call(self, inputs: Any) -> Any:
         form = self._format()
+        if self._arguments.split is None:
+            form = form._replace(one_term=self._has_one_term(getattr(inputs, "shape", (None,))))
         # Once a graph has split the words, handing them over costs more than the kernels save.
         is_split_in_graph = containers.in_graph(inputs) and not self._arguments.splitter.in_kernels
         if is_split_in_graph or stock.is_exporting():
-            return self._stand_in()(inputs, form.dtype)
+            return self._stand_in()(inputs, form)
         if form.mode != "int" and form.width is None:
             self._fitted()
-        if self._arguments.split is None:
-            form = form._replace(one_term=self._has_one_term(getattr(inputs, "shape", (None,))))
         documents = self._arguments.splitter.documents(inputs)
         if keras.backend.backend() == "tensorflow" or containers.in_graph(inputs):
             return outputs.to_tensorflow(self._transform, documents, form)

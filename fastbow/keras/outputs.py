@@ -101,10 +101,10 @@ def to_tensorflow(transform: Callable[..., Any], documents: Flat, form: Format) 
         ids = tf.reshape(ids, shape)
     elif len(shape) != 1:
         ids = tf.reshape(ids, [*shape, ids.shape[1] or tf.shape(ids, tf.int64)[1]])
-    return _one_hot(ids, form) if form.mode == "one_hot" else ids
+    return one_hot(ids, form) if form.mode == "one_hot" else ids
 
 
-def _one_hot(ids: Any, form: Format) -> Any:
+def one_hot(ids: Any, form: Format) -> Any:
     """Id 0 is padding, and id 1 is column 0."""
     import tensorflow as tf
 

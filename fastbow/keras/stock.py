@@ -10,6 +10,7 @@ import keras
 import numpy as np
 
 from fastbow.extras import require
+from fastbow.keras.outputs import Format, one_hot
 
 
 def config_of(layer: keras.layers.TextVectorization) -> dict[str, Any]:
@@ -61,6 +62,16 @@ class Twin:
 
     def __init__(self, config: dict[str, Any]) -> None:
         self._config = config
+        if config["output_mode"] == "one_hot":
+            # Keras's one-hot rows fail on lengths that a graph does not know, so it gives ids.
+            self._config = config | {
+                "output_mode": "int",
+                "vocabulary": ["", *config["vocabulary"]],
+                "max_tokens": None,
+                "pad_to_max_tokens": False,
+                "ragged": not config["sparse"],
+                "sparse": False,
+            }
 
     @functools.cached_property
     def _layer(self) -> keras.layers.TextVectorization:
@@ -72,11 +83,13 @@ class Twin:
     def table(self) -> Any:
         return self._layer._lookup_layer.lookup_table
 
-    def __call__(self, inputs: Any, dtype: str) -> Any:
+    def __call__(self, inputs: Any, form: Format) -> Any:
         import tensorflow as tf
 
-        outputs = tf.cast(self._layer.call(inputs), dtype)
-        if not self._config["sparse"] or isinstance(outputs, tf.SparseTensor):
-            return outputs
-        is_ragged = isinstance(outputs, tf.RaggedTensor)
-        return tf.sparse.from_dense(outputs.to_tensor() if is_ragged else outputs)
+        outputs = self._layer.call(inputs)
+        if form.mode == "one_hot":
+            return one_hot(
+                outputs[..., 0] if form.one_term and outputs.shape.rank else outputs, form
+            )
+        outputs = tf.cast(outputs, form.dtype)
+        return tf.sparse.from_dense(outputs) if form.sparse and form.mode == "tf_idf" else outputs

@@ -57,7 +57,7 @@ def race(benchmark, record, corpus):
         benchmark.group = f"{corpus.name}: {work}"
         result = benchmark.pedantic(function, setup=lambda: ((prepare(texts),), {}), rounds=rounds)
         if benchmark.stats:
-            record(work, who, corpora.size_of(texts), seconds=benchmark.stats.stats.median)
+            record(work, who, corpora.size_of(texts), seconds=benchmark.stats.stats.min)
         return result
 
     return run

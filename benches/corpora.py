@@ -25,7 +25,7 @@ def size_of(texts):
 
 
 def fresh(texts):
-    """New string objects. Python caches a string's UTF-8 form, which would flatter later rounds."""
+    """New string objects. Some peers leave UTF-8 copies on strings, which flatter later rounds."""
     return [text.encode().decode() for text in texts]
 
 
@@ -49,3 +49,8 @@ def load(path=None):
         return Corpus("movie-reviews", *movie_reviews(), None)
     columns = pyarrow.parquet.read_table(path).to_pydict()
     return Corpus(Path(path).stem, columns["text"], columns.get("label"), columns.get("split"))
+
+
+def repeated(texts, size):
+    """The texts, as often as it takes to reach `size` bytes."""
+    return texts * -(-size // size_of(texts))

@@ -5,7 +5,7 @@ import functools
 import numpy as np
 import scipy.sparse
 
-KERAS_BATCH_SIZES = (256, 1024, 4096)
+KERAS_BATCH_SIZES = (128, 512, 1024, 4096)
 
 
 def keras_layer(output_mode="multi_hot", **arguments):
@@ -35,12 +35,22 @@ def keras_hashing(bins, ngrams):
     return layer
 
 
-def mapped(layer, batch_size, texts):
-    """Batches of results, left as tensors: joining them would only add to Keras's time."""
+def _mapped(layer, batch_size, texts):
     import tensorflow as tf
 
     batches = tf.data.Dataset.from_tensor_slices(tf.constant(texts)).batch(batch_size)
-    return list(batches.map(layer, num_parallel_calls=tf.data.AUTOTUNE))
+    return batches.map(layer, num_parallel_calls=tf.data.AUTOTUNE)
+
+
+def mapped(layer, batch_size, texts):
+    """Batches of results, left as tensors: joining them would only add to Keras's time."""
+    return list(_mapped(layer, batch_size, texts))
+
+
+def consumed(layer, batch_size, texts):
+    """One pass inside the graph, which keeps no result: Keras at its fastest."""
+    results = _mapped(layer, batch_size, texts)
+    return results.reduce(0, lambda batches, _: batches + 1).numpy()
 
 
 def traced(layer):

@@ -62,7 +62,7 @@ def test_transform(race, corpus, ngrams, fitted, threads):
 
 @pytest.mark.parametrize("batch_size", peers.KERAS_BATCH_SIZES)
 def test_transform_keras(race, corpus, ngrams, fitted, batch_size):
-    transform = functools.partial(peers.mapped, fitted[1], batch_size)
+    transform = functools.partial(peers.consumed, fitted[1], batch_size)
     race(f"transform, {NAMES[ngrams]}", f"Keras, batch {batch_size}", transform, corpus.texts)
 
 
@@ -78,7 +78,7 @@ def test_hashing(race, corpus, ngrams, who):
     """Each library has its own hash function, so the columns differ."""
     transform = {
         "fastbow": make(ngrams, max_tokens=None, hash_bins=FEATURES).transform,
-        "Keras": functools.partial(peers.mapped, peers.keras_hashing(FEATURES, ngrams), 1024),
+        "Keras": functools.partial(peers.consumed, peers.keras_hashing(FEATURES, ngrams), 1024),
         "scikit-learn": HashingVectorizer(
             ngram_range=(1, ngrams), n_features=FEATURES, norm=None
         ).transform,
@@ -113,6 +113,8 @@ def test_sequences(race, corpus, batch_size):
         race(work, "fastbow", ours.transform, corpus.texts, rounds=15)
         return
     layer = peers.keras_layer(vocabulary=ours.get_vocabulary(), **options)
-    transform = functools.partial(peers.mapped, layer, batch_size)
-    peers.assert_equal(ours.transform(corpus.texts), peers.joined(transform(corpus.texts)))
+    transform = functools.partial(peers.consumed, layer, batch_size)
+    peers.assert_equal(
+        ours.transform(corpus.texts), peers.joined(peers.mapped(layer, batch_size, corpus.texts))
+    )
     race(work, f"Keras, batch {batch_size}", transform, corpus.texts)

@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastbow.kernels.locate import locate_strings
+from fastbow.kernels.layout import SLACK
+from fastbow.kernels.locate import CHUNK, encode_strings, locate_strings
 from fastbow.limits import MAX_DOCUMENT_BYTES
+from fastbow.output import allocate
 
 _ROW_COST = 16  # a document with no text still takes time and memory: as much as these bytes
 
@@ -68,10 +70,15 @@ def locate(
 ) -> Documents:
     """Point at Python strings. `first_row` is for error messages."""
     spans = np.empty((len(texts), 2), np.int64)
-    size = locate_strings(id(texts), spans)
+    size, room = locate_strings(id(texts), spans)
+    encoded = None
+    if room:
+        encoded = allocate(room + SLACK, np.uint8)
+        written = encode_strings(spans, np.empty((3, CHUNK), np.uint32), encoded)
+        size = written if written < 0 else size + written
     if size < 0:
         raise not_text(texts[~size], first_row + row_of(~size, token_ends))
-    return Documents(spans, size, texts, token_ends)
+    return Documents(spans, size, (texts, encoded), token_ends)
 
 
 def in_batches(blocks: Iterable[Documents], batch_size: int) -> Iterator[list[Documents]]:

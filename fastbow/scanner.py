@@ -90,17 +90,16 @@ class Scanner:
         kept, ends = places % 2 == 0, ((lengths + 1) // 2).cumsum()
         return Words(units.text, units.starts[kept], units.ends[kept], ends, ends)
 
-    def _stop_words(self, tokenizer: Tokenizer) -> frozenset[str]:
+    def _stop_words(self, tokenizer: Tokenizer) -> frozenset[bytes]:
         """The stop words as texts would spell them. scikit-learn takes them as they are."""
         listed = tuple(tokenizer.stop_words or ())
         if tokenizer.rule == "sklearn":
-            return frozenset(listed)
+            return frozenset(map(str.encode, listed))
         with borrow_scratch() as scratch:
             words = self._splitter.split(locate(listed), scratch)
             single = words.document_ends[np.diff(words.document_ends, prepend=0) == 1] - 1
             return frozenset(
-                words.text[words.starts[word] : words.ends[word]].tobytes().decode()
-                for word in single
+                words.text[words.starts[word] : words.ends[word]].tobytes() for word in single
             )
 
 

@@ -1,6 +1,5 @@
-"""Working arrays that each thread reuses, so that they stay in its cache."""
+"""Working arrays that are reused, so that they stay mapped and in the cache."""
 
-import threading
 from typing import Any
 
 import numpy as np
@@ -38,13 +37,9 @@ class Scratch(dict[str, np.ndarray]):
     __exit__ = release
 
 
-class _Idle(threading.local):
-    def __init__(self) -> None:
-        # A stack, since a user's word function may itself call fastbow.
-        self.scratches: list[Scratch] = []
-
-
-_idle = _Idle()
+# Not thread-local: TensorFlow gives each callback a new thread state. Results have their own list,
+# so that the few that wait to be joined do not rotate through the working arrays.
+_idle: list[Scratch] = []
 _idle_outputs: list[Scratch] = []
 
 
@@ -56,8 +51,8 @@ def _borrow(home: list[Scratch]) -> Scratch:
 
 
 def borrow_scratch() -> Scratch:
-    """This thread's scratch, for the length of a `with` block."""
-    return _borrow(_idle.scratches)
+    """Scratch for the length of a `with` block."""
+    return _borrow(_idle)
 
 
 def borrow_output_scratch() -> Scratch:

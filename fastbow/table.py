@@ -11,7 +11,7 @@ from fastbow.scratch import Scratch
 from fastbow.terms import Terms
 
 _GROWTH = 4
-_HEADS_PER_ENTRY = 2
+_CACHED_ENTRIES = 2**16  # up to here, twice the heads still fit the cache, and shorten chains
 _KEEP_IDS = np.empty(0, np.uint32)
 
 
@@ -84,7 +84,7 @@ class NgramTable:
             raise ValueError(f"There are over {MAX_TABLE_ENTRIES:,} distinct n-grams, the limit.")
         capacity = min(1 << (entries - 1).bit_length(), MAX_TABLE_ENTRIES)
         self._arrays = self._arrays._replace(
-            heads=np.zeros(_HEADS_PER_ENTRY * capacity, np.uint32),
+            heads=np.zeros((4 if capacity <= _CACHED_ENTRIES else 2) * capacity, np.uint32),
             keys=resized(self._arrays.keys, capacity),
             links=np.zeros(capacity, np.uint32),
         )

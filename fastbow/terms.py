@@ -78,9 +78,12 @@ class Terms:
         spans = spans_between(self.text.ctypes.data, self.offsets)
         return Documents(spans, int(self.offsets[-1]), self.text)
 
-    def to_list(self) -> list[str]:
+    def to_bytes(self) -> list[bytes]:
         content = self.content.tobytes()
-        return [decode(content[a:b]) for a, b in itertools.pairwise(self.offsets.tolist())]
+        return [content[start:end] for start, end in itertools.pairwise(self.offsets.tolist())]
+
+    def to_list(self) -> list[str]:
+        return [term.decode("utf-8", "surrogateescape") for term in self.to_bytes()]
 
     def sorted_order(self, threads: int | None) -> tuple[np.ndarray, np.ndarray]:
         """The indices in byte order, and whether each is a repeat of the one before."""

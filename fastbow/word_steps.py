@@ -1,17 +1,21 @@
 """Stop words, a user's function and stemming, run once for each distinct word."""
 
+import itertools
 import os
 import threading
 import weakref
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
+from fastbow.documents import locate
 from fastbow.extras import require
 from fastbow.kernels.layout import PREAMBLE, SLACK, Words
-from fastbow.kernels.split import replace_words
+from fastbow.kernels.split import drop_short_words, replace_words
 from fastbow.scratch import Scratch
 from fastbow.table import NgramTable, resized
-from fastbow.terms import Terms
+from fastbow.terms import Terms, decode, encode
 from fastbow.threads import Lender
 from fastbow.tokenizer import Tokenizer
 
@@ -43,14 +47,14 @@ class _Replacements:
 
 
 class WordSteps:
-    def __init__(self, tokenizer: Tokenizer, stop_words: frozenset[str]) -> None:
+    def __init__(self, tokenizer: Tokenizer, stop_words: frozenset[bytes]) -> None:
         self._stop_words = stop_words
         self._function = tokenizer.word_function
         self._stemmer = None
         if tokenizer.stemmer is not None:
             self._stemmer = require("Stemmer", extra="stem").Stemmer(tokenizer.stemmer, 0)
         self._replacements = Lender(_Replacements)
-        self._results: dict[str, str] = {}
+        self._results: dict[bytes, bytes] = {}
         self._lock = threading.Lock()  # neither stemmers nor users' functions are thread-safe
         _ALL_STEPS.add(self)
 
@@ -60,38 +64,47 @@ class WordSteps:
         table = replacements.table
         ids = table.add(words, 1, scratch)[0]
         if len(table) > replacements.known:
-            new = table.spell(np.arange(replacements.known, len(table)), gap=0).to_list()
-            replacements.extend(Terms.of(self._results_for(new)))
+            new = table.spell(np.arange(replacements.known, len(table)), gap=0).to_bytes()
+            replacements.extend(Terms.copy_of([locate(self._results_for(new))]))
         text = replacements.text
-        count = replace_words(ids, replacements.bounds, *words[1:4])
+        replace_words(ids, replacements.bounds, words.starts, words.ends)
+        count = drop_short_words(text, words.starts, words.ends, words.document_ends, 1)
         if len(table) < _REMEMBERED_WORDS and table.spelled + len(text) < _REMEMBERED_BYTES:
             self._replacements.give_back(replacements)
         return words._replace(text=text, starts=words.starts[:count], ends=words.ends[:count])
 
-    def _results_for(self, words: list[str]) -> list[str]:
+    def _results_for(self, words: list[bytes]) -> tuple[bytes, ...]:
         with self._lock:
             results = self._results
-            new = [word for word in words if word not in results]
+            new = list(itertools.filterfalse(results.__contains__, words))
             results.update(zip(new, self._run_steps(new), strict=True))
             if len(results) > _REMEMBERED_WORDS:
                 self._results = {}
-            return [results[word] for word in words]
+            return tuple(map(results.__getitem__, words))
 
-    def _run_steps(self, words: list[str]) -> list[str]:
+    def _run_steps(self, words: list[bytes]) -> list[bytes]:
         """An empty result drops the word."""
-        words = ["" if word in self._stop_words else word for word in words]
+        if not self._stop_words.isdisjoint(words):
+            words = [b"" if word in self._stop_words else word for word in words]
         if self._function is not None:
-            words = [word and _checked(self._function(word), word) for word in words]
+            words = [word and _call(self._function, decode(word)) for word in words]
         if self._stemmer is not None:
-            # Stemmers take only valid Unicode.
-            stem = self._stemmer.stemWord
-            words = [stem(word) if word.isprintable() else word for word in words]
-        return [word.replace(" ", "_") for word in words]
+            words = _stems(self._stemmer, words)
+        # As in tokenized documents, a space would make the word look like an n-gram.
+        return [word.replace(b" ", b"_") for word in words] if b" " in b"".join(words) else words
 
 
-def _checked(result: object, word: str) -> str:
+def _stems(stemmer: Any, words: list[bytes]) -> list[bytes]:
+    try:
+        return stemmer.stemWords(words)
+    except UnicodeDecodeError:  # the "keras" rule lets such words through; they stay as they are
+        return words if len(words) == 1 else [_stems(stemmer, [word])[0] for word in words]
+
+
+def _call(function: Callable[[str], str | None], word: str) -> bytes:
+    result = function(word)
     if result is None or isinstance(result, str):
-        return result or ""
+        return encode(result or "")
     raise TypeError(f"word_function must return str or None, but gave {result!r} for {word!r}.")
 
 

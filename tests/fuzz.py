@@ -80,6 +80,13 @@ def _guarded_array(texts):
     return pa.Array.from_buffers(pa.binary(), len(texts), buffers)
 
 
+def _as_str_if_valid(text):
+    try:
+        return text.decode()
+    except UnicodeDecodeError:
+        return text
+
+
 def _random_texts(rng):
     pieces = [piece.encode() for piece in rng.sample(_PIECES, rng.choice([3, 10, len(_PIECES)]))]
     pieces += [b" "] * rng.choice([1, 1 + len(pieces) // 3])
@@ -166,7 +173,7 @@ def _check_hashing(rng, vectorizer, texts, documents):
     tokenizer, widths = vectorizer.settings.tokenizer, vectorizer.settings.ngrams
     bins = rng.choice([1, 7, 2**20, 2**31 - 2])
     options = {"tokenizer": tokenizer, "ngrams": widths, "output_mode": "int", "ragged": True}
-    hashed = Vectorizer(hash_bins=bins, **options).transform(texts)
+    hashed = Vectorizer(hash_bins=bins, **options).transform(map(_as_str_if_valid, texts))
     assert _rows(*hashed) == [
         [
             1 + reference.hash_column(run[start : start + width], bins)

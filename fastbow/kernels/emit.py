@@ -8,6 +8,7 @@ from numpy import int64, uint64
 from fastbow.kernels.intrinsics import (
     FEW_LANES,
     LANES,
+    copy_keys_below,
     keys_change,
     order_blocks,
     order_mirrored_blocks,
@@ -121,10 +122,10 @@ def emit_rows(
         first, last = last, document_ends[document]
         known = length = 0
         for width in widths:
+            for word in range(first, last, FEW_LANES):
+                place, lanes = (width - 1) * columns.shape[1] + word, low_bits(last - word)
+                known += copy_keys_below(keys, known, columns, place, lanes, UNKNOWN)
             row = columns[width - 1]
-            for word in range(uint64(first), uint64(last)):
-                keys[uint64(known)] = row[word]
-                known += row[word] < UNKNOWN
             for word in range(uint64(first), uint64(last)):
                 length += row[word] != NO_NGRAM
         rows.indices[at] = 0

@@ -68,6 +68,11 @@ def _intrinsic(result_type: Any) -> Callable[[Callable[..., Any]], Any]:
     return decorate
 
 
+def call(builder: Any, name: str, result_type: Any, *arguments: Any) -> Any:
+    signature = ir.FunctionType(result_type, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
+
+
 @_intrinsic(types.int64)
 def trailing_zeros(builder: Any, bits: Any) -> Any:
     """The position of the lowest set bit; 64 if there is none."""
@@ -134,7 +139,7 @@ def copy_masked_pair(
 def prefetch(builder: Any, address: Any) -> None:
     """Start loading a cache line. Any address is safe."""
     pointer = builder.inttoptr(address, _I8.as_pointer())
-    _call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, _I32(0), _I32(3), _I32(1))
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, _I32(0), _I32(3), _I32(1))
 
 
 @_intrinsic(types.int64)
@@ -152,9 +157,9 @@ def _shuffle(builder: Any, vector: Any, lanes: list[int]) -> Any:
     return builder.shuffle_vector(vector, vector, ir.VectorType(_I32, len(lanes))(lanes))
 
 
-def _splat(builder: Any, value: Any) -> Any:
-    vector = builder.insert_element(_BYTES(None), builder.trunc(value, _I8), _I32(0))
-    return _shuffle(builder, vector, [0] * LANES)
+def _splat(builder: Any, value: Any, kind: Any = _BYTES) -> Any:
+    vector = builder.insert_element(kind(None), builder.trunc(value, kind.element), _I32(0))
+    return _shuffle(builder, vector, [0] * kind.count)
 
 
 def _between(builder: Any, block: Any, low: Any, high: Any) -> Any:
@@ -179,6 +184,46 @@ def copy_block(builder: Any, target: _Array, at: Any, text: _Array, index: Any, 
     capital = _between(builder, block, _I64(ord("A")), _I64(ord("Z")))
     lowered = builder.or_(block, _splat(builder, builder.shl(lower, _I64(5))))
     target.store(at, LANES, builder.select(capital, lowered, block))
+
+
+def _compress(builder: Any, vector: Any, mask: Any) -> Any:
+    """Move the lanes that `mask` has to the front."""
+    name = f"llvm.experimental.vector.compress.v{vector.type.count}{vector.type.element}"
+    return call(builder, name, vector.type, vector, mask, vector.type(ir.Undefined))
+
+
+@extending.intrinsic
+def can_compress_bytes(typing_context: Any) -> Any:
+    """Whether `store_positions` is one instruction on this CPU, and not a slow loop."""
+
+    def generate(context: Any, *_: Any) -> Any:
+        return cgutils.bool_t("+avx512vbmi2" in context.codegen().magic_tuple()[2])
+
+    return types.boolean(), generate
+
+
+@_intrinsic(types.void)
+def store_positions(builder: Any, positions: _Array, at: Any, bits: Any, base: Any) -> None:
+    """Store 32 uint32: `base` plus the position of each of the first set bits."""
+    mask = builder.bitcast(bits, ir.VectorType(cgutils.bool_t, LANES))
+    packed = _shuffle(
+        builder, _compress(builder, _BYTES(list(range(LANES))), mask), list(range(32))
+    )
+    wide = ir.VectorType(_I32, 32)
+    positions.store(at, 32, builder.add(builder.zext(packed, wide), _splat(builder, base, wide)))
+
+
+@_intrinsic(types.int64)
+def copy_keys_below(
+    builder: Any, target: _Array, at: Any, keys: _Array, index: Any, lanes: Any, limit: Any
+) -> Any:
+    """Of 16 uint32, copy those in the bits `lanes` that are below `limit`. Returns how many."""
+    few = ir.VectorType(_I32, FEW_LANES)
+    vector, bits = keys.load(index, FEW_LANES, few), ir.IntType(FEW_LANES)
+    below = builder.icmp_unsigned("<", vector, _splat(builder, limit, few))
+    mask = builder.and_(below, builder.bitcast(builder.trunc(lanes, bits), below.type))
+    target.store(at, FEW_LANES, _compress(builder, vector, mask))
+    return builder.ctpop(builder.zext(builder.bitcast(mask, bits), _I64))
 
 
 def _ordered(builder: Any, left: Any, right: Any) -> tuple[Any, Any]:
@@ -252,30 +297,3 @@ def order_blocks(builder: Any, keys: _Array, first: Any, second: Any) -> None:
 def order_mirrored_blocks(builder: Any, keys: _Array, first: Any, second: Any) -> None:
     """As `order_blocks`, with the second block's lanes taken from the end."""
     _order_blocks(builder, keys, first, second, list(reversed(range(LANES))))
-
-
-def _call(builder: Any, name: str, result_type: Any, *arguments: Any) -> Any:
-    signature = ir.FunctionType(result_type, [argument.type for argument in arguments])
-    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
-
-
-@_intrinsic(types.UniTuple(types.int64, 2))
-def string_buffer(builder: Any, tuple_id: Any, index: Any, as_bytes: Any) -> Any:
-    """The address and size of a tuple's item: a `str` in UTF-8, or `bytes`. Needs the GIL.
-
-    The address is 0 if the item is anything else. Only Python's stable ABI is used.
-    """
-    pointer = _I8.as_pointer()
-    item = _call(builder, "PyTuple_GetItem", pointer, builder.inttoptr(tuple_id, pointer), index)
-    address = cgutils.alloca_once(builder, pointer)
-    size = cgutils.alloca_once(builder, _I64)
-    builder.store(pointer(None), address)
-    with builder.if_else(cgutils.is_not_null(builder, as_bytes)) as (if_bytes, if_str):
-        with if_bytes:
-            _call(builder, "PyBytes_AsStringAndSize", _I32, item, address, size)
-        with if_str:
-            builder.store(_call(builder, "PyUnicode_AsUTF8AndSize", pointer, item, size), address)
-    found = builder.load(address)
-    with cgutils.if_unlikely(builder, cgutils.is_null(builder, found)):
-        _call(builder, "PyErr_Clear", ir.VoidType())
-    return cgutils.pack_array(builder, [builder.ptrtoint(found, _I64), builder.load(size)])

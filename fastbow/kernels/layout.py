@@ -7,11 +7,13 @@ from numpy import uint64
 
 from fastbow.kernels.intrinsics import (
     LANES,
+    can_compress_bytes,
     choose,
     copy_masked_pair,
     count_bits,
     load_8,
     store_8,
+    store_positions,
     trailing_zeros,
 )
 from fastbow.kernels.jit import inline
@@ -81,6 +83,10 @@ def append_positions(bits: uint64, block: int, positions: np.ndarray, count: int
     """Append the position of each set bit, in fixed groups that the branch predictor can learn."""
     at = count
     count += count_bits(bits)
+    if can_compress_bytes():
+        if count - at <= 32:
+            store_positions(positions, at, bits, block)
+            return count
     while True:
         for lane in range(_GROUP):
             positions[uint64(at + lane)] = block + trailing_zeros(bits)

@@ -1,30 +1,151 @@
-"""Stage 1: find the UTF-8 bytes of Python strings, without copying them."""
+"""Stage 1: find the bytes of Python strings. ASCII text and `bytes` are not even copied."""
+
+from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import extending, types
+from numba.core import cgutils
+from numpy import uint32, uint64
 
-from fastbow.kernels.intrinsics import copy_from_address, string_buffer
-from fastbow.kernels.jit import kernel, kernel_with_gil
+from fastbow.kernels.intrinsics import address_of, call, copy_from_address, store_8
+from fastbow.kernels.jit import inline, kernel, kernel_with_gil
+
+CHUNK = 128  # characters
+_NOT_TEXT = -1
+_WIDTH_SHIFT = 56
+
+
+@extending.intrinsic
+def _string_buffer(typing_context: Any, tuple_id: Any, index: Any, as_bytes: Any) -> Any:
+    """The address and length of a tuple's item, and the bytes that a character takes there.
+
+    That is 0 for UTF-8, and _NOT_TEXT if the item is not a `str` (or, with `as_bytes`, `bytes`).
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        python, number = context.get_python_api(builder), ir.IntType(64)
+        item = call(
+            builder,
+            "PyTuple_GetItem",
+            python.pyobj,
+            builder.inttoptr(values[0], python.pyobj),
+            values[1],
+        )
+        result = cgutils.alloca_once(builder, ir.ArrayType(number, 3))
+
+        def give(address: Any, length: Any, width: Any) -> None:
+            fields = [builder.ptrtoint(address, number), length, width]
+            builder.store(cgutils.pack_array(builder, fields), result)
+
+        builder.store(result.type.pointee([0, 0, _NOT_TEXT]), result)
+        with builder.if_else(values[2]) as (if_bytes, if_str):
+            with if_bytes:
+                length = call(builder, "PyBytes_Size", number, item)
+                with builder.if_then(builder.icmp_signed(">=", length, number(0))):
+                    give(call(builder, "PyBytes_AsString", python.pyobj, item), length, number(0))
+            with if_str:
+                length = call(builder, "PyUnicode_GetLength", number, item)
+                with builder.if_then(builder.icmp_signed(">=", length, number(0))):
+                    _, address, _, kind, is_ascii, _ = python.string_as_string_size_and_kind(item)
+                    width = builder.select(cgutils.is_null(builder, is_ascii), kind, kind.type(0))
+                    give(address, length, builder.zext(width, number))
+        found = builder.load(result)
+        failed = builder.icmp_signed("<", builder.extract_value(found, 2), number(0))
+        with cgutils.if_unlikely(builder, failed):
+            python.err_clear()
+        return found
+
+    return types.UniTuple(types.int64, 3)(types.int64, types.int64, types.boolean), generate
 
 
 @kernel_with_gil
-def locate_strings(tuple_id: int, spans: np.ndarray) -> int:
+def locate_strings(tuple_id: int, spans: np.ndarray) -> tuple[int, int]:
     """Fill `spans`, int64 (texts, 2), with the address and size of each text in a tuple.
 
-    Returns the total size, or `~index` of the first item that is not text.
+    Returns the size of the texts that are UTF-8 already, or `~index` of the first item that is not
+    text; and the most bytes that the others can take. Their spans are for `encode_strings`.
     """
     as_bytes = False
-    total = 0
+    ready = room = 0
     for index in range(len(spans)):
-        address, size = string_buffer(tuple_id, index, as_bytes)
-        if address == 0:
+        address, length, width = _string_buffer(tuple_id, index, as_bytes)
+        if width == _NOT_TEXT:
             as_bytes = not as_bytes
-            address, size = string_buffer(tuple_id, index, as_bytes)
-            if address == 0:
-                return ~index
+            address, length, width = _string_buffer(tuple_id, index, as_bytes)
+            if width == _NOT_TEXT:
+                return ~index, 0
         spans[index, 0] = address
-        spans[index, 1] = size
-        total += size
-    return total
+        spans[index, 1] = length | width << _WIDTH_SHIFT
+        if width:
+            room += length * min(width + 1, 4)
+        else:
+            ready += length
+    return ready, room
+
+
+@inline
+def _widen(units: np.ndarray, count: int, codes: np.ndarray) -> uint32:
+    """Copy characters to `codes`, and return the OR of them."""
+    bits = uint32(0)
+    for index in range(count):
+        codes[index] = units[index]
+        bits = uint32(bits | units[index])
+    return bits
+
+
+@inline
+def _spell(codes: np.ndarray, count: int, sizes: np.ndarray) -> bool:
+    """Replace code points by their UTF-8 bytes. Returns False if one is a surrogate."""
+    surrogates = False
+    for index in range(count):
+        code = codes[index]
+        of_two = uint32(0x80C0 | code >> 6 | (code & 63) << 8)
+        tail = uint32(0x8080 | code >> 6 & 63 | (code & 63) << 8)
+        of_three = uint32(0xE0 | code >> 12 | tail << 8)
+        of_four = uint32(0x80F0 | code >> 18 | (code >> 12 & 63) << 8 | tail << 16)
+        spelled = of_two if code < 0x800 else of_three if code < 0x10000 else of_four
+        codes[index] = code if code < 0x80 else spelled
+        sizes[index] = 1 + (code >= 0x80) + (code >= 0x800) + (code >= 0x10000)
+        surrogates |= code >> 11 == 0xD800 >> 11
+    return not surrogates
+
+
+@kernel
+def encode_strings(spans: np.ndarray, work: np.ndarray, text: np.ndarray) -> int:
+    """Write the texts that are not UTF-8 yet into `text`, and point their spans there.
+
+    Python's own encoder would hold the GIL, and leave its copy attached to the user's string.
+    Returns the bytes written, or `~index` of a text with a surrogate. `work` is uint32 (3, CHUNK).
+    """
+    units, codes, sizes = work[0], work[1], work[2]
+    of_one, of_two = units.view(np.uint8), units.view(np.uint16)
+    at = 0
+    for index in range(len(spans)):
+        width, length = divmod(spans[index, 1], 1 << _WIDTH_SHIFT)
+        if width == 0:
+            continue
+        start = at
+        for first in range(0, length, CHUNK):
+            count = min(length - first, CHUNK)
+            copy_from_address(of_one, 0, spans[index, 0] + first * width, count * width)
+            if width == 1:
+                bits = _widen(of_one, count, codes)
+            else:
+                bits = _widen(of_two, count, codes) if width == 2 else _widen(units, count, codes)
+            if bits < 0x80:
+                plain = text[at:]
+                for place in range(count):
+                    plain[place] = codes[place]
+                at += count
+                continue
+            if not _spell(codes, count, sizes):
+                return ~index
+            for place in range(count):
+                store_8(text, at, uint64(codes[place]))
+                at += sizes[place]
+        spans[index, 0], spans[index, 1] = address_of(text) + start, at - start
+    return at
 
 
 @kernel

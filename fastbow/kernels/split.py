@@ -80,20 +80,8 @@ def drop_short_words(
 
 @kernel
 def replace_words(
-    ids: np.ndarray,
-    replacements: np.ndarray,
-    starts: np.ndarray,
-    ends: np.ndarray,
-    document_ends: np.ndarray,
-) -> int:
-    """Give each word the bounds `replacements[id]`, and drop the empty. Returns their number."""
-    kept = last = 0
-    for document in range(len(document_ends)):
-        first, last = last, document_ends[document]
-        for word in range(uint64(first), uint64(last)):
-            start, end = replacements[ids[word], 0], replacements[ids[word], 1]
-            starts[uint64(kept)] = start
-            ends[uint64(kept)] = end
-            kept += end > start
-        document_ends[document] = kept
-    return kept
+    ids: np.ndarray, replacements: np.ndarray, starts: np.ndarray, ends: np.ndarray
+) -> None:
+    """Give each word the bounds `replacements[id]`."""
+    for word in range(len(ids)):
+        starts[word], ends[word] = replacements[ids[word], 0], replacements[ids[word], 1]

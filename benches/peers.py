@@ -1,17 +1,18 @@
 """Keras's `TextVectorization` at its best, and checks that outputs are equal."""
 
 import functools
+import os
 
 import numpy as np
 import scipy.sparse
 
-KERAS_BATCH_SIZES = (128, 512, 1024, 4096)
+KERAS_BATCH_SIZES = (256, 1024, 4096)
 
 
 def keras_layer(output_mode="multi_hot", **arguments):
     import keras
 
-    sparse = output_mode != "int"
+    sparse = output_mode in ("multi_hot", "count")
     return keras.layers.TextVectorization(output_mode=output_mode, sparse=sparse, **arguments)
 
 
@@ -35,11 +36,15 @@ def keras_hashing(bins, ngrams):
     return layer
 
 
-def _mapped(layer, batch_size, texts):
+def _mapped(layer, batch_size, texts, tuned=False):
+    """With tf.data's tuner on, the end of a pass can wait up to a second for its next tick."""
     import tensorflow as tf
 
+    options = tf.data.Options()
+    options.autotune.enabled = tuned
+    calls = tf.data.AUTOTUNE if tuned else 2 * os.cpu_count()
     batches = tf.data.Dataset.from_tensor_slices(tf.constant(texts)).batch(batch_size)
-    return batches.map(layer, num_parallel_calls=tf.data.AUTOTUNE)
+    return batches.map(layer, num_parallel_calls=calls).with_options(options)
 
 
 def mapped(layer, batch_size, texts):
@@ -47,9 +52,9 @@ def mapped(layer, batch_size, texts):
     return list(_mapped(layer, batch_size, texts))
 
 
-def consumed(layer, batch_size, texts):
+def consumed(layer, batch_size, texts, tuned=False):
     """One pass inside the graph, which keeps no result: Keras at its fastest."""
-    results = _mapped(layer, batch_size, texts)
+    results = _mapped(layer, batch_size, texts, tuned)
     return results.reduce(0, lambda batches, _: batches + 1).numpy()
 
 
@@ -73,6 +78,7 @@ def joined(batches):
     return functools.reduce(lambda a, b: scipy.sparse.vstack([a, b]), parts).tocsr()
 
 
-def assert_equal(ours, theirs):
+def assert_equal(ours, theirs, tolerance=1e-12):
+    ours, theirs = (scipy.sparse.csr_array(matrix, dtype=np.float64) for matrix in (ours, theirs))
     assert ours.shape == theirs.shape
-    assert abs(ours - theirs).max() <= 1e-12 * abs(theirs).max()
+    assert (abs(ours - theirs) - tolerance * abs(theirs)).max() <= 0

@@ -23,6 +23,18 @@ def make(ngrams, **options):
     return Vectorizer(tokenizer="keras", ngrams=ngrams, progress=False, **options)
 
 
+@pytest.mark.parametrize("output_mode", ["count", "tf_idf", "int"])
+def test_other_outputs_equal_keras(corpus, output_mode):
+    """Keras's tf-idf is only dense, and slow to adapt, so a part of a large corpus stands in."""
+    texts = corpus.texts[:: 1 + corpus.size // 4_000_000]
+    ours = make(2, output_mode=output_mode).fit(texts)
+    layer = peers.adapt(peers.keras_layer(output_mode, ngrams=2, max_tokens=FEATURES), texts)
+    assert ours.get_vocabulary() == layer.get_vocabulary()
+    for start in range(0, len(texts), 2048):
+        batch = texts[start : start + 2048]
+        peers.assert_equal(ours.transform(batch), peers.joined([layer(batch)]), 1e-5)
+
+
 @pytest.fixture(scope="module")
 def fitted(corpus, ngrams):
     """Ours and Keras's, once their vocabularies and outputs have proved equal."""
@@ -60,10 +72,12 @@ def test_transform(race, corpus, ngrams, fitted, threads):
     race(f"transform, {NAMES[ngrams]}", who, vectorizer.transform, corpus.texts, rounds=15)
 
 
+@pytest.mark.parametrize("tuned", [False, True], ids=["fixed", "tuned"])
 @pytest.mark.parametrize("batch_size", peers.KERAS_BATCH_SIZES)
-def test_transform_keras(race, corpus, ngrams, fitted, batch_size):
-    transform = functools.partial(peers.consumed, fitted[1], batch_size)
-    race(f"transform, {NAMES[ngrams]}", f"Keras, batch {batch_size}", transform, corpus.texts)
+def test_transform_keras(race, corpus, ngrams, fitted, batch_size, tuned):
+    transform = functools.partial(peers.consumed, fitted[1], batch_size, tuned=tuned)
+    who = f"Keras, batch {batch_size}{', AUTOTUNE' * tuned}"
+    race(f"transform, {NAMES[ngrams]}", who, transform, corpus.texts, rounds=2)
 
 
 def test_transform_sklearn(race, corpus, ngrams, fitted):

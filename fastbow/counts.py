@@ -33,17 +33,19 @@ class _SpillFile:
     def append(self, part: TermCounts) -> "_Spilled":
         with self._lock:
             position = self._file.seek(0, 2)
-            self._file.writelines([part.terms.offsets, part.counts, part.terms.content])
+            self._file.writelines(
+                array.data for array in (part.terms.offsets, part.counts, part.terms.content)
+            )
         return _Spilled(self, position, len(part), part.nbytes)
 
     def read(self, position: int, count: int) -> TermCounts:
         offsets, counts = np.empty(count + 1, np.int64), np.empty((count, 2), np.int64)
         with self._lock:
             self._file.seek(position)
-            self._file.readinto(offsets)
-            self._file.readinto(counts)
+            self._file.readinto(offsets.data)
+            self._file.readinto(counts.data)
             text = np.empty(offsets[-1] + SLACK, np.uint8)
-            self._file.readinto(text[:-SLACK])
+            self._file.readinto(text[:-SLACK].data)
         return TermCounts(Terms(text, offsets), counts)
 
 

@@ -9,6 +9,7 @@ from scipy.sparse import csr_array
 from fastbow.columns import Columns
 from fastbow.documents import Documents
 from fastbow.kernels.emit import Rows, emit_rows, emit_sequences, pad_sequences
+from fastbow.kernels.layout import for_kernel
 from fastbow.limits import MAX_SEQUENCE_LENGTH
 from fastbow.output import Output, Piece
 from fastbow.scanner import Scanner
@@ -29,8 +30,8 @@ class Ragged(NamedTuple):
 
     def to_padded(self, length: int | None = None) -> np.ndarray:
         """Rows cut or filled up with 0 to `length`, or to the longest."""
-        values = np.require(self.values, np.int32, "CAW")
-        splits = np.require(self.row_splits, np.int64, "CAW")
+        values = for_kernel(self.values, np.int32)
+        splits = for_kernel(self.row_splits, np.int64)
         if length is None:
             length = np.diff(splits).max(initial=0)
         padded = np.zeros((len(splits) - 1, length), np.int32)
@@ -49,7 +50,7 @@ class Encoder(NamedTuple):
         self, blocks: Iterable[Documents], rows: int | None, weighting: Weighting, dtype: Any
     ) -> csr_array:
         indices, values, row_splits = self._join(
-            lambda block: self.count(block, weighting), blocks, rows, dtype
+            lambda block: self.count_block(block, weighting), blocks, rows, dtype
         )
         index_type = np.int32 if max(len(indices), len(row_splits)) <= _MAX_INT32 else np.int64
         # The constructor's checks would take longer than vectorizing a short text.
@@ -67,7 +68,9 @@ class Encoder(NamedTuple):
         self, blocks: Iterable[Documents], rows: int | None, length: int | None
     ) -> Ragged:
         length = MAX_SEQUENCE_LENGTH if length is None else length
-        ids, row_splits = self._join(lambda block: self._list(block, length), blocks, rows, None)
+        ids, row_splits = self._join(
+            lambda block: self._list_block(block, length), blocks, rows, None
+        )
         return Ragged(ids, row_splits)
 
     def _join(
@@ -81,7 +84,7 @@ class Encoder(NamedTuple):
         run_in_order(work, blocks, output.append, self.threads)
         return output.finish()
 
-    def count(self, block: Documents, weighting: Weighting) -> Piece:
+    def count_block(self, block: Documents, weighting: Weighting) -> Piece:
         scanner, columns, _ = self
         with borrow_scratch() as scratch:
             words = scanner.scan(block, scratch)
@@ -99,7 +102,7 @@ class Encoder(NamedTuple):
             count = emit_rows(matrix, scanner.widths, words.document_ends, *layout, keys, rows)
         return Piece(rows.indices[:count], weighting.values(rows, count, output), rows.ends, output)
 
-    def _list(self, block: Documents, length: int) -> Piece:
+    def _list_block(self, block: Documents, length: int) -> Piece:
         scanner, columns, _ = self
         with borrow_scratch() as scratch:
             words = scanner.scan(block, scratch)

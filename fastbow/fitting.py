@@ -42,7 +42,9 @@ class ColumnCounts(NamedTuple):
             rows.append(len(piece.row_ends))
             piece.scratch.release()
 
-        run_in_order(lambda block: encoder.count(block, Weighting()), blocks, add, encoder.threads)
+        run_in_order(
+            lambda block: encoder.count_block(block, Weighting()), blocks, add, encoder.threads
+        )
         return cls(frequencies, sum(rows))
 
     def merged(self, other: "ColumnCounts") -> "ColumnCounts":

@@ -83,7 +83,7 @@ def _sieve(hashing: HashColumns, chosen: np.ndarray) -> Sieve:
 
     def sieve(words: Words, scratch: Scratch) -> np.ndarray:
         columns = hashing.find(words, scratch)
-        wanted = scratch.get_matrix("wanted", *columns.shape, np.uint8)
+        wanted = scratch.get_matrix("wanted", len(columns), len(words.starts), np.uint8)
         look_up_bins(columns, bitmap, wanted)
         return wanted
 

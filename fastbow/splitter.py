@@ -64,7 +64,7 @@ class Splitter:
         if tokenizer.rule == "keras":
             return make(letters=letters, delete_punctuation=not punctuation)
         return make(
-            rule=UnicodeRule(lowercase, tokenizer.strip_accents, punctuation, not whole),
+            rule=UnicodeRule(lowercase, bool(tokenizer.strip_accents), punctuation, not whole),
             letters=letters,
             inner_apostrophes=True,
             punctuation_words=punctuation,

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fastbow.documents import Documents, locate, spans_between
-from fastbow.kernels.layout import SLACK
+from fastbow.kernels.layout import SLACK, for_kernel
 from fastbow.kernels.locate import copy_spans
 from fastbow.kernels.terms import RADIX, assign_partitions, gather_terms, sort_terms, unsorted_group
 from fastbow.threads import run_in_order
@@ -147,7 +147,7 @@ class TermCounts:
         count = len(indices) - np.count_nonzero(repeats)
         text, offsets = np.empty_like(self.terms.text), np.empty(count + 1, np.int64)
         counts = np.zeros((count, 2), np.int64)
-        old = self.terms.text, self.terms.offsets, np.require(self.counts, np.int64, "CAWE")
+        old = self.terms.text, self.terms.offsets, for_kernel(self.counts, np.int64)
         gather_terms(*old, np.ascontiguousarray(indices, np.int64), repeats, text, offsets, counts)
         text.resize(offsets[-1] + SLACK, refcheck=False)
         return TermCounts(Terms(text, offsets), counts)

@@ -89,7 +89,7 @@ def _count_by_histogram(keys: np.ndarray, count: int, key_range: int, rows: Rows
 def _apply_signs(rows: Rows, first: int, last: int) -> int:
     """Fold the keys 2c and 2c + 1 into column c, the second counting against it."""
     at = first - 1
-    previous = -1
+    previous = int64(-1)
     total = 0
     for index in range(uint64(first), uint64(last)):
         key = int64(np.uint32(rows.indices[index]))

@@ -8,10 +8,10 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import extending, types
+from numba import types
 from numba.core import cgutils
 
-from fastbow.kernels.jit import BOUNDS_CHECKS
+from fastbow.kernels.jit import BOUNDS_CHECKS, intrinsic
 
 LANES = 64
 FEW_LANES = 16
@@ -52,8 +52,8 @@ def _intrinsic(result_type: Any) -> Callable[[Callable[..., Any]], Any]:
             def convert(kind: Any, value: Any) -> Any:
                 if isinstance(kind, types.Array):
                     return _Array(context, builder, kind, value)
-                if isinstance(kind, types.BaseTuple):
-                    return list(map(convert, kind, cgutils.unpack_tuple(builder, value)))
+                if members := getattr(kind, "types", None):
+                    return list(map(convert, members, cgutils.unpack_tuple(builder, value)))
                 return context.cast(builder, value, kind, types.int64)
 
             result = write(builder, *convert(signature.args[0], values[0]))
@@ -63,7 +63,7 @@ def _intrinsic(result_type: Any) -> Callable[[Callable[..., Any]], Any]:
             return result_type(types.StarArgTuple.from_types(arguments)), generate
 
         type_call.__name__, type_call.__doc__ = write.__name__, write.__doc__
-        return extending.intrinsic(type_call)
+        return intrinsic(type_call)
 
     return decorate
 
@@ -192,7 +192,7 @@ def _compress(builder: Any, vector: Any, mask: Any) -> Any:
     return call(builder, name, vector.type, vector, mask, vector.type(ir.Undefined))
 
 
-@extending.intrinsic
+@intrinsic
 def can_compress_bytes(typing_context: Any) -> Any:
     """Whether `store_positions` is one instruction on this CPU, and not a slow loop."""
 

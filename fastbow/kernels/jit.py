@@ -39,3 +39,8 @@ def kernel_with_gil(function: Callable[..., Any]) -> Callable[..., Any]:
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile `function` into the kernels that call it."""
     return numba.extending.register_jitable(forceinline=True, **_OPTIONS)(function)
+
+
+def intrinsic(typer: Callable[..., Any]) -> Callable[..., Any]:
+    """A function for kernels that is written in LLVM IR. Callers leave out its first argument."""
+    return numba.extending.intrinsic(typer)

@@ -1,6 +1,6 @@
 """The arrays that stages hand to each other."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import uint64
@@ -43,6 +43,11 @@ class Words(NamedTuple):
     run_ends: np.ndarray  # int64: the same for the runs of words that no n-gram may leave
 
 
+def for_kernel(array: Any, dtype: Any) -> np.ndarray:
+    """An outside array in the one form that kernels are compiled for."""
+    return np.require(array, dtype, ["C", "A", "W"]).view(np.ndarray)
+
+
 @inline
 def low_bits(count: int) -> uint64:
     """A mask of the lowest `count` bits; none if it is negative, all if it is 64 or more."""
@@ -83,10 +88,9 @@ def append_positions(bits: uint64, block: int, positions: np.ndarray, count: int
     """Append the position of each set bit, in fixed groups that the branch predictor can learn."""
     at = count
     count += count_bits(bits)
-    if can_compress_bytes():
-        if count - at <= 32:
-            store_positions(positions, at, bits, block)
-            return count
+    if can_compress_bytes() and count - at <= 32:
+        store_positions(positions, at, bits, block)
+        return count
     while True:
         for lane in range(_GROUP):
             positions[uint64(at + lane)] = block + trailing_zeros(bits)

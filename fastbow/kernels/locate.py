@@ -4,19 +4,19 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import extending, types
+from numba import types
 from numba.core import cgutils
 from numpy import uint32, uint64
 
 from fastbow.kernels.intrinsics import address_of, call, copy_from_address, store_8
-from fastbow.kernels.jit import inline, kernel, kernel_with_gil
+from fastbow.kernels.jit import inline, intrinsic, kernel, kernel_with_gil
 
 CHUNK = 128  # characters
 _NOT_TEXT = -1
 _WIDTH_SHIFT = 56
 
 
-@extending.intrinsic
+@intrinsic
 def _string_buffer(typing_context: Any, tuple_id: Any, index: Any, as_bytes: Any) -> Any:
     """The address and length of a tuple's item, and the bytes that a character takes there.
 

@@ -39,7 +39,7 @@ def _absorb_16(state: uint32, low: uint64, high: uint64, size: int) -> uint32:
 
 
 @inline
-def _column(state: uint32, size: int, bins: int, signed: bool) -> int:
+def _column(state: uint32, size: int, bins: int, signed: bool) -> int32:
     state = uint32(state ^ size)
     state = uint32((state ^ state >> 16) * 0x85EBCA6B)
     state = uint32((state ^ state >> 13) * 0xC2B2AE35)
@@ -68,7 +68,7 @@ def _hash_slices(
 @kernel
 def join_words(words: Words, gap: int, joined: Words) -> None:
     """Copy words end to end, with `gap` spaces (0 or 1) between them."""
-    at = 0
+    at = int64(0)
     for word in range(len(words.starts)):
         size = int64(words.ends[word] - words.starts[word])
         copy_bytes(joined.text, at, words.text, words.starts[word], size)

@@ -15,7 +15,9 @@ _APOSTROPHE = tuple(b"''")
 _VISIBLE_ASCII = tuple(b"!~")
 _ONE = uint64(1)
 _LAST_BIT = uint64(63)
-_CHARACTER_SIZES = np.repeat(np.uint64([1, 2, 3, 4]), [0xC0, 0x20, 0x10, 0x10])  # by first byte
+_CHARACTER_SIZES = np.repeat(
+    np.arange(1, 5, dtype=uint64), [0xC0, 0x20, 0x10, 0x10]
+)  # by first byte
 
 
 @kernel

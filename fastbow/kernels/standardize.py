@@ -40,7 +40,7 @@ _INVALID = TABLE_SIZE - 1
 
 
 @inline
-def _decode_block(source: np.ndarray, length: int, codes: np.ndarray) -> int:
+def _decode_block(source: np.ndarray, length: int, codes: np.ndarray) -> int32:
     """Decode at each of 64 bytes at once, as if a character started there.
 
     Returns how many bytes the valid characters that start in the first `length` take.

@@ -110,7 +110,7 @@ def _settle(table: Table, batch: Batch, index: uint64, words: Words, word: int, 
     """Walk a chain to find an entry, or add it."""
     low, high = batch.keys[index + index], batch.keys[index + index + uint64(1)]
     slot = uint64(batch.slots[index])
-    start = size = 0
+    start = size = int64(0)
     if high & _LONG:
         start, size = int64(words.starts[word]), int64(words.ends[word] - words.starts[word])
         low, high = hash_bytes(words.text, start, size, uint64(table.state[SEED])), _LONG
@@ -121,7 +121,7 @@ def _settle(table: Table, batch: Batch, index: uint64, words: Words, word: int, 
         if table.keys[entry, 0] == low and (
             _spells(table, entry, words.text, start, size) if size else table.keys[entry, 1] == high
         ):
-            return int64(entry)
+            return int(int64(entry))
         last, entry = entry, uint64(table.links[entry])
     if not add:
         return 0
@@ -230,7 +230,7 @@ def rechain(table: Table) -> None:
 
 
 @inline
-def _word_size(table: Table, entry: uint64) -> int:
+def _word_size(table: Table, entry: uint64) -> int64:
     high = table.keys[entry, 1]
     return int64(load_8(table.spellings, high ^ _LONG) if high & _LONG else high >> _TAG_SHIFT)
 
@@ -246,7 +246,7 @@ def _take_last_word(table: Table, entry: uint64) -> tuple[uint64, uint64]:
 @kernel
 def measure_terms(table: Table, ids: np.ndarray, gap: int, offsets: np.ndarray) -> None:
     """Fill `offsets`, int64 (ids + 1,), for `spell_terms`."""
-    offsets[0] = end = 0
+    offsets[0] = end = int64(0)
     for index in range(len(ids)):
         entry = uint64(ids[index])
         while entry:

@@ -9,6 +9,7 @@ from sklearn.feature_extraction import text
 from sklearn.utils.validation import check_is_fitted
 
 from fastbow.counting import count_ngrams
+from fastbow.kernels.layout import for_kernel
 from fastbow.memory import default_limit
 from fastbow.sklearn.translate import FLOAT_DTYPES, WIDE_DTYPES, Corpus, read
 from fastbow.sklearn.vocabulary import LazyVocabulary
@@ -157,7 +158,7 @@ class TfidfVectorizer(text.TfidfVectorizer, CountVectorizer):
         """What the fitted transformer does, if kernels can do it as they count."""
         self._check_vocabulary()
         transformer, size = self._tfidf, len(self._vocabulary)
-        idf = np.require(getattr(transformer, "idf_", ()), np.float64, "CAWE")
+        idf = for_kernel(getattr(transformer, "idf_", ()), np.float64)
         complete = idf.shape == ((size,) if transformer.use_idf else (0,))
         finite = transformer.smooth_idf or np.isfinite(idf).all()
         fits = getattr(transformer, "n_features_in_", size) == size

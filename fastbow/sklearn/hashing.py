@@ -11,7 +11,7 @@ from fastbow.sklearn.translate import FLOAT_DTYPES, WIDE_DTYPES, read
 from fastbow.weighting import NORMS, Weighting
 
 
-class HashingVectorizer(text.HashingVectorizer, auto_wrap_output_keys=None):
+class HashingVectorizer(text.HashingVectorizer, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """As `sklearn.feature_extraction.text.HashingVectorizer`. See docs/sklearn.md."""
 
     def transform(self, X: Any) -> Any:

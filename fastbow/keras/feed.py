@@ -12,7 +12,7 @@ from fastbow.keras.inputs import STEP_TEXTS, has_labels, holds_texts, is_tf
 from fastbow.keras.table import Table
 
 # Enough to repay the cost of a generator's step.
-_CHUNK_BYTES = 2**22
+_CHUNK_BYTES = 2**21
 _CHUNK_BATCHES = 256
 _SAMPLE_ROWS = 256
 # A stream is shuffled within windows of this much text.

@@ -89,12 +89,10 @@ def tenfold(texts, folder):
     size = corpora.size_of(texts)
     for factor in (1, 10):
         many = [text for batch in growing(texts, factor * size) for text in batch.to_pylist()]
-        vectorizer = Vectorizer(**OPTIONS)
+        vectorizer, size_now = Vectorizer(**OPTIONS), corpora.size_of(many)
         for method in (vectorizer.fit, vectorizer.transform):
             seconds = min(timed(method, many)[0] for _ in range(3))
-            print(
-                f"{method.__name__}, {factor}×: {seconds / corpora.size_of(many) * 1e9:.2f} ns a byte"
-            )
+            print(f"{method.__name__}, {factor}×: {seconds / size_now * 1e9:.2f} ns a byte")
 
 
 def awkward(texts, folder):
@@ -141,9 +139,8 @@ def dask(texts, folder):
     assert vectorizer.get_vocabulary() == Vectorizer(**OPTIONS).fit(batches).get_vocabulary()
     counts = Vectorizer(**OPTIONS, threads=1).partial_fit(batches[::4]).learned.require_counts()
     shuffled = 4 * sum(part.nbytes for part in counts.parts())
-    print(
-        f"Dask, 400 MB on 2 cores: fit {fitting:.1f} s, shards {writing:.1f} s, {shuffled / 1e6:,.0f} MB of counts shuffled"
-    )
+    print(f"Dask, 400 MB on 2 cores: fit {fitting:.1f} s, shards {writing:.1f} s")
+    print(f"counts shuffled: {shuffled / 1e6:,.0f} MB")
 
 
 if __name__ == "__main__":

@@ -26,11 +26,8 @@ class _Tally:
 
     def __init__(self, scanner: Scanner) -> None:
         self._scanner = scanner
-        self._start(NgramTable())
-
-    def _start(self, table: NgramTable) -> None:
-        self._table = table
-        self._counts = np.zeros((table.capacity, 3), np.uint32)
+        self._table = NgramTable()
+        self._counts = np.zeros((self._table.capacity, 3), np.uint32)
         self._documents = self._counted = 0
 
     def add(self, block: Documents, sieve: Sieve | None) -> None:
@@ -51,11 +48,10 @@ class _Tally:
         size = len(table) * (112 + 16 * longest) + table.spelled * 2 * longest**2
         return size > memory or len(table) > _MOST_ENTRIES or self._counted > _MOST_COUNTED
 
-    def empty(self) -> TermCounts:
+    def finish(self) -> TermCounts:
         ids = np.flatnonzero(self._counts[1 : len(self._table), OCCURRENCES]) + 1
         terms = self._table.spell(ids, self._scanner.gap)
         counts = self._counts.take(ids, axis=0)[:, :LAST_DOCUMENT].astype(np.int64)
-        self._start(NgramTable())
         return TermCounts(terms, counts)
 
 
@@ -68,13 +64,14 @@ def count_ngrams(
 ) -> NgramCounts:
     counts = NgramCounts(memory_limit)
     tallies = Lender(lambda: _Tally(scanner))
-    share = memory_limit // thread_count(threads)
+    share = memory_limit * 3 // 4 // thread_count(threads)  # `counts` holds up to a quarter
 
     def count(block: Documents) -> int:
         tally = tallies.take()
         tally.add(block, sieve)
         if tally.is_full(share):
-            counts.add(tally.empty())
+            part, tally = tally.finish(), _Tally(scanner)
+            counts.add(part)
         tallies.give_back(tally)
         return block.rows
 
@@ -82,5 +79,6 @@ def count_ngrams(
         counts.documents += rows
 
     run_in_order(count, blocks, add_documents, threads)
-    run_in_order(_Tally.empty, tallies.idle, counts.add, threads)
+    # Taking them one by one frees each table as soon as it is finished.
+    run_in_order(lambda _: tallies.take().finish(), range(len(tallies.idle)), counts.add, threads)
     return counts

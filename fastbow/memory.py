@@ -1,6 +1,8 @@
 """How much memory a fit may take."""
 
+import functools
 import re
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -22,6 +24,12 @@ def parse_size(size: int | str) -> int:
 
 def default_limit() -> int:
     """Half of what the machine, or the container, has left."""
+    return _limit_at(int(time.monotonic()))
+
+
+@functools.lru_cache(maxsize=1)
+def _limit_at(second: int) -> int:
+    """Asking the system takes longer than a small fit, so an answer serves for a second."""
     import psutil
 
     free = psutil.virtual_memory().available

@@ -97,16 +97,19 @@ class Terms:
             return stack[len(stack) - sort_terms(self.text, self.offsets, items, repeats, *work) :]
 
         job_size = max(len(self) // _SORTING_JOBS, _SMALLEST_SORTING_JOB)
-        groups = sort(everything, job_size)
-        jobs = (groups[:, 1] - groups[:, 0]).cumsum() // job_size
-        edges = np.flatnonzero(np.diff(jobs)) + 1
-        run_in_order(sort, np.split(groups, edges), lambda _: None, threads)
+        groups = sort(everything, job_size if len(self) > job_size else 0)
+        if len(groups):
+            jobs = (groups[:, 1] - groups[:, 0]).cumsum() // job_size
+            edges = np.flatnonzero(np.diff(jobs)) + 1
+            run_in_order(sort, np.split(groups, edges), lambda _: None, threads)
         return items[:, 1].astype(np.int64), repeats
 
     def find(self, term: bytes) -> np.ndarray:
         """The indices at which `term` stands."""
         indices = np.flatnonzero(np.diff(self.offsets) == len(term))
         for place, byte in enumerate(term):
+            if not len(indices):
+                break
             indices = indices[self.text[self.offsets[indices] + place] == byte]
         return indices
 

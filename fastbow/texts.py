@@ -16,6 +16,7 @@ Texts = Iterable[Any]
 """`str` or `bytes` in any iterable, NumPy array, Series or Arrow array; or an iterable of those."""
 
 _FIRST_SLICE_ROWS = 128
+_FEW_ROWS = 16  # making this many strings is quicker than checking an Arrow array
 _NOTHING = object()
 
 
@@ -97,6 +98,8 @@ def _slices(column: Any, block_bytes: int, row: int, tokenized: bool) -> Iterato
     if type(column) is not list:
         pandas = sys.modules.get("pandas")
         if pandas is not None and isinstance(column, pandas.Series | pandas.Index):
+            if len(column) <= _FEW_ROWS:
+                return _python_slices(column.tolist(), block_bytes, row, tokenized)
             in_arrow = getattr(column.dtype, "storage", None) == "pyarrow"
             column = column.array.__arrow_array__() if in_arrow else column.to_numpy(object)
         if _is_arrow(column):

@@ -112,7 +112,7 @@ def test_default_limit_follows_the_container(tmp_path, monkeypatch):
     monkeypatch.setattr(
         memory, "_CONTAINER_LIMITS", [tmp_path / n for n in ("none", "max", "limit")]
     )
-    assert memory.default_limit() == pytest.approx(5e7, rel=0.2)
+    assert memory._limit_at.__wrapped__(0) == pytest.approx(5e7, rel=0.2)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,4 @@
-"""Keras's own layer: reading one, making one, and standing in for ours.
-
-Every private name of Keras or TensorFlow that the layer relies on is in this file.
-"""
+"""Keras's own layer: reading one, making one, and standing in for ours."""
 
 import functools
 from typing import Any

@@ -69,7 +69,7 @@ def saved_size(classifier, texts):
         return Path(folder, "model").stat().st_size
 
 
-def measure(name, train_texts, test_texts, train_labels, test_labels):
+def measure(name, epochs, train_texts, test_texts, train_labels, test_labels):
     multi_label = isinstance(train_labels[0], list)
     if multi_label:
         binarizer = MultiLabelBinarizer().fit(train_labels + test_labels)
@@ -78,7 +78,7 @@ def measure(name, train_texts, test_texts, train_labels, test_labels):
     if name == "sklearn":
         classifier = sklearn_pipeline(multi_label)
     else:
-        classifier = TextClassifier(model, embeddings=embeddings or None)
+        classifier = TextClassifier(model, embeddings=embeddings or None, epochs=epochs)
         TextClassifier(model, epochs=1).fit(["a b", "c d"], [0, 1])  # Imports and kernels.
     start = time.perf_counter()
     classifier.fit(train_texts, train_labels)
@@ -104,12 +104,14 @@ def main():
         "--models", nargs="+", default=["linear", "sklearn"], help="as in lstm+cbow"
     )
     parser.add_argument("--label-separator", help="for several labels in a cell")
+    parser.add_argument("--epochs", type=int, default=TextClassifier().epochs, help="the most")
     arguments = parser.parse_args()
     print(f"| {' | '.join(COLUMNS)} |\n{'| --- ' * len(COLUMNS)}|")
     for corpus in map(corpora.load, arguments.corpora or [None]):
         parts = split(corpus, arguments.label_separator)
         for name in arguments.models:
-            print(f"| {' | '.join([corpus.name, name, *measure(name, *parts)])} |", flush=True)
+            figures = measure(name, arguments.epochs, *parts)
+            print(f"| {' | '.join([corpus.name, name, *figures])} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pyarrow as pa
 import scipy.sparse
 from joblib import Parallel, delayed
 from scipy.sparse import csr_array
@@ -52,6 +53,7 @@ class LinearModel:
         room = _MAX_WEIGHTS // recipe.outputs
         min_df = 2 if recipe.rows >= _MIN_ROWS_TO_DROP_RARE_TERMS else 1
         vectorizer = recipe.tf_idf(min_df=min_df, max_tokens=recipe.max_tokens or room)
+        _release_freed_memory()
         features = words = _for_liblinear(vectorizer.fit_transform(texts))
         if not words.nnz:
             raise ValueError("The training texts have no words to learn from.")
@@ -128,6 +130,7 @@ def _machines(
     features: csr_array, targets: np.ndarray, row_weights: np.ndarray, C: float, recipe: Recipe
 ) -> tuple[np.ndarray, np.ndarray]:
     """The weights and biases of one machine for each score, its class against the rest."""
+    _release_freed_memory()
     classes = range(recipe.outputs) if recipe.outputs > 1 else [1]
     members = targets.T if targets.ndim == 2 else (targets == number for number in classes)
     # Processes, because liblinear's one random generator would make threads unrepeatable.
@@ -157,6 +160,12 @@ def _machine(
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         machine.fit(features, members, sample_weight=row_weights)
     return np.append(machine.coef_, machine.intercept_).astype(np.float32)
+
+
+def _release_freed_memory() -> None:
+    """Allocators keep what one stage has freed, in pieces too small for the next stage's arrays."""
+    for pool in (pa.default_memory_pool(), pa.system_memory_pool()):
+        pool.release_unused()
 
 
 def _for_liblinear(matrix: csr_array) -> csr_array:

@@ -5,6 +5,7 @@ import pickle
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -229,3 +230,13 @@ def test_damaged_and_foreign_files(fitted, tmp_path):
     Vectorizer().fit(["a"]).save(tmp_path / "other")
     with pytest.raises(SavedFileError, match="holds a vectorizer"):
         TextClassifier.load(tmp_path / "other")
+
+
+def test_a_file_of_format_1_still_predicts_the_same():
+    classifier = TextClassifier.load(Path(__file__).with_name("format-1.fastbow"))
+    texts = ["Soup and bread!", "the coach", "soup coach goal"]
+    assert classifier.predict(texts).tolist() == ["food", "sport", "sport"]
+    assert classifier.predict_proba(texts)[:, 0] == pytest.approx(
+        [0.99747, 0.01959, 0.32422], abs=1e-4
+    )
+    assert classifier.training_["rows"] == 40

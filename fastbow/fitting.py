@@ -3,6 +3,7 @@
 import itertools
 from collections import deque
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from fastbow.pruning import choose_with_pruning, is_worth_pruning
 from fastbow.scanner import Scanner
 from fastbow.settings import Settings
 from fastbow.terms import TermCounts
+from fastbow.texts import Texts
 from fastbow.threads import run_in_order
 from fastbow.vocabulary import Vocabulary
 from fastbow.weighting import Weighting
@@ -63,10 +65,22 @@ def choose_vocabulary(counts: NgramCounts, settings: Settings) -> Vocabulary:
     return Vocabulary.learned(chosen, counts.documents, settings)
 
 
-def held_if_short(blocks: Iterator[Documents], settings: Settings) -> Iterable[Documents]:
+@dataclass
+class Reread:
+    """Blocks that are read anew for each pass, since holding them could mean copying the texts."""
+
+    scanner: Scanner
+    texts: Texts
+
+    def __iter__(self) -> Iterator[Documents]:
+        return self.scanner.blocks(self.texts)
+
+
+def held_if_short(blocks: Iterable[Documents], settings: Settings) -> Iterable[Documents]:
     """A list, which can be pruned, if the stream ends soon; else the same stream."""
     room = min((settings.memory_limit or default_limit()) // 8, _MOST_HELD_BYTES)
     held: deque[Documents] = deque()
+    blocks = iter(blocks)
     for block in blocks:
         held.append(block)
         room -= block.size + _STRING_OVERHEAD * len(block.spans)
@@ -76,11 +90,13 @@ def held_if_short(blocks: Iterator[Documents], settings: Settings) -> Iterable[D
 
 
 def fit_in_memory(
-    blocks: list[Documents], scanner: Scanner, settings: Settings
+    blocks: Iterable[Documents], scanner: Scanner, settings: Settings
 ) -> Vocabulary | None:
-    """The vocabulary, if pruning is the quicker way to it."""
+    """The vocabulary, if pruning is the quicker way to it. Reads `blocks` several times."""
     terms, threads = settings.selection.most_terms or 0, settings.threads
-    size, rows = sum(block.size for block in blocks), sum(block.rows for block in blocks)
+    size = rows = 0
+    for block in blocks:
+        size, rows = size + block.size, rows + block.rows
     if not is_worth_pruning(
         size, scanner, terms, settings.memory_limit or default_limit(), threads
     ):

@@ -9,7 +9,7 @@ from fastbow.documents import Documents, locate
 from fastbow.kernels import characters
 from fastbow.kernels.layout import SPACE, Words
 from fastbow.patterns import byte_ranges
-from fastbow.scratch import Scratch, borrow_scratch
+from fastbow.scratch import Scratch, borrow_scratch, total_size
 from fastbow.splitter import Splitter, without_html
 from fastbow.table import NgramTable
 from fastbow.texts import Texts, blocks, locate_tokens
@@ -116,7 +116,7 @@ def _spacing(tokenizer: Tokenizer) -> int | None:
 
 
 def _split_characters(words: Words, spacing: int, scratch: Scratch) -> Words:
-    most = int((words.ends - words.starts).sum(dtype=np.int64)) + 2 * len(words.starts)
+    most = total_size(words) + 2 * len(words.starts)
     starts = scratch.get_array("character starts", most, np.uint32)
     ends = scratch.get_array("character ends", most, np.uint32)
     document_ends = np.empty_like(words.document_ends)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fastbow.kernels.layout import SLACK
+from fastbow.kernels.layout import SLACK, Words
 from fastbow.kernels.table import new_batch
 
 _KEPT_BYTES = 2**23
@@ -58,3 +58,8 @@ def borrow_scratch() -> Scratch:
 def borrow_output_scratch() -> Scratch:
     """Scratch for a result, which any thread may release."""
     return _borrow(_idle_outputs)
+
+
+def total_size(words: Words) -> int:
+    """The bytes of all words, for sizing the arrays of a later stage."""
+    return int((words.ends - words.starts).sum(dtype=np.int64))

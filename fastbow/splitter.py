@@ -21,6 +21,7 @@ from fastbow.scratch import Scratch
 from fastbow.terms import decode, encode
 from fastbow.tokenizer import Tokenizer
 
+_MOST_TEXT_BYTES = 4_000_000_000  # words' bounds are uint32
 _PREAMBLE = np.frombuffer(PREAMBLE, np.uint8)
 _LETTERS = {
     "keras": byte_ranges(lambda character: not character.encode().isspace()),
@@ -117,6 +118,8 @@ class Splitter:
 
 
 def _buffers(size: int, growth: int, scratch: Scratch) -> tuple[np.ndarray, np.ndarray]:
+    if growth * size > _MOST_TEXT_BYTES:
+        raise ValueError(f"A document grew to {size:,} bytes as it was standardized. Split it up.")
     text = scratch.get_array("text", len(PREAMBLE) + growth * size, np.uint8)
     text[: len(PREAMBLE)] = _PREAMBLE
     return scratch.get_array("staged", size, np.uint8), text

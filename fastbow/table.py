@@ -7,10 +7,11 @@ import numpy as np
 from fastbow.kernels import table as kernels
 from fastbow.kernels.layout import SLACK, Words
 from fastbow.limits import MAX_TABLE_ENTRIES, MAX_WIDTH
-from fastbow.scratch import Scratch
+from fastbow.scratch import Scratch, total_size
 from fastbow.terms import Terms
 
 _GROWTH = 4
+_FEW_WORDS = 4096  # adding up their sizes is quicker than reserving for a whole buffer
 _CACHED_ENTRIES = 2**16  # up to here, twice the heads still fit the cache, and shorten chains
 _KEEP_IDS = np.empty(0, np.uint32)
 
@@ -50,7 +51,8 @@ class NgramTable:
     ) -> np.ndarray:
         """The ids of all n-grams up to `longest` words. New ones get an id where `wanted`."""
         # A long word takes 8 bytes more than its 16 or more.
-        needed = self.spelled + 2 * len(words.text) + SLACK
+        size = total_size(words) if len(words.starts) < _FEW_WORDS else len(words.text)
+        needed = self.spelled + 2 * size + SLACK
         if needed > len(self._arrays.spellings):
             spellings = resized(self._arrays.spellings[: self.spelled], 2 * needed)
             self._arrays = self._arrays._replace(spellings=spellings)

@@ -10,7 +10,7 @@ from fastbow import archive
 from fastbow.atomic import StrPath
 from fastbow.documents import Documents, in_batches
 from fastbow.encoder import Encoder
-from fastbow.fitting import ColumnCounts, count_terms, fit_in_memory, held_if_short
+from fastbow.fitting import ColumnCounts, Reread, count_terms, fit_in_memory, held_if_short
 from fastbow.learned import Learned
 from fastbow.limits import whole_number
 from fastbow.progress import with_progress
@@ -93,11 +93,11 @@ class Vectorizer:
     def fit(self, texts: Texts) -> Self:
         """Learn the vocabulary and idf anew. With fixed columns, only the idf is learned."""
         rows = count_in_memory(texts)
-        blocks = self.scanner.blocks(texts)
+        blocks: Iterable[Documents] = self.scanner.blocks(texts)
         if self._is_capped:
-            return self._fit(
-                held_if_short(blocks, self.settings) if rows is None else list(blocks), rows
-            )
+            blocks = held_if_short(blocks, self.settings)
+            if rows is not None and isinstance(blocks, Iterator):
+                blocks = Reread(self.scanner, texts)
         return self._fit(blocks, rows)
 
     def fit_transform(self, texts: Texts) -> Any:
@@ -249,7 +249,7 @@ class Vectorizer:
     def _fit(self, blocks: Iterable[Documents], rows: int | None) -> Self:
         if not self.can_learn:
             return self
-        if self._is_capped and isinstance(blocks, list):
+        if self._is_capped and not isinstance(blocks, Iterator):
             vocabulary = fit_in_memory(blocks, self.scanner, self.settings)
             if vocabulary is not None:
                 self.adopt(vocabulary)

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fastbow import Vectorizer, counting, counts, memory, pruning
+from fastbow import Vectorizer, counting, counts, fitting, memory, pruning
 from tests import reference
 from tests.support import assert_same_fit, assert_same_matrix, zipf_texts
 
@@ -87,6 +87,13 @@ def test_pruning_is_exact(options, rounds, monkeypatch):
     pruned = Vectorizer(ngrams=3, **options).fit(TEXTS)
     assert len(sieves) == rounds
     assert_same_fit(pruned, Vectorizer(ngrams=3, **options).partial_fit(TEXTS))
+
+
+def test_list_past_the_memory_limit_is_pruned_without_being_held(whole, monkeypatch):
+    passes, read = [], fitting.Reread.__iter__
+    monkeypatch.setattr(fitting.Reread, "__iter__", lambda self: passes.append(1) or read(self))
+    assert_same_fit(Vectorizer(**OPTIONS, memory_limit="16MB").fit(TEXTS), whole)
+    assert len(passes) == 3
 
 
 @pytest.mark.parametrize("options", [OPTIONS, {"ngrams": 2}])

@@ -102,6 +102,22 @@ def _apply_signs(rows: Rows, first: int, last: int) -> int:
     return at + 1
 
 
+@inline
+def _append_known(
+    columns: np.ndarray, level: int, first: int, last: int, keys: np.ndarray, count: int
+) -> int:
+    """Append those of `columns[level, first:last]` that are true columns to `count` keys."""
+    start = level * columns.shape[1]
+    while first < last and start + first + FEW_LANES <= columns.size:
+        lanes = low_bits(last - first)
+        count += copy_keys_below(keys, count, columns, start + first, lanes, UNKNOWN)
+        first += FEW_LANES
+    for word in range(first, last):  # only at the very end of the matrix
+        keys[count] = columns[level, word]
+        count += columns[level, word] < UNKNOWN
+    return count
+
+
 @kernel
 def emit_rows(
     columns: np.ndarray,
@@ -122,9 +138,7 @@ def emit_rows(
         first, last = last, document_ends[document]
         known = length = 0
         for width in widths:
-            for word in range(first, last, FEW_LANES):
-                place, lanes = (width - 1) * columns.shape[1] + word, low_bits(last - word)
-                known += copy_keys_below(keys, known, columns, place, lanes, UNKNOWN)
+            known = _append_known(columns, width - 1, first, last, keys, known)
             row = columns[width - 1]
             for word in range(uint64(first), uint64(last)):
                 length += row[word] != NO_NGRAM

@@ -10,7 +10,20 @@ from hypothesis import strategies as st
 from fastbow import Vectorizer
 from tests.support import zipf_texts
 
-PIECES = [b"a", b"B", b"ab ", b" ", b"\t", b"\n", b".", b"_", b"\0", b"\x1c", b"\xc3\xa9", b"x" * 15]
+PIECES = [
+    b"a",
+    b"B",
+    b"ab ",
+    b" ",
+    b"\t",
+    b"\n",
+    b".",
+    b"_",
+    b"\0",
+    b"\x1c",
+    b"\xc3\xa9",
+    b"x" * 15,
+]
 DOCUMENTS = st.lists(st.sampled_from(PIECES) | st.binary(max_size=3), max_size=40).map(b"".join)
 
 
@@ -50,12 +63,23 @@ def test_corpus_large_enough_for_threads_and_pruning(output_mode):
 
 @pytest.mark.parametrize("length", [1, 3, 9])
 def test_sequence_length(length):
-    assert_equals_keras(["a b c", ""], ["d"], ngrams=2, output_mode="int", output_sequence_length=length)
+    assert_equals_keras(
+        ["a b c", ""], ["d"], ngrams=2, output_mode="int", output_sequence_length=length
+    )
 
 
-@pytest.mark.parametrize("vocabulary", [["b", "a b", "A"], ["[UNK]", "a  b", "b"], ["a", " a", "a b c"]])
+@pytest.mark.parametrize(
+    "vocabulary", [["b", "a b", "A"], ["[UNK]", "a  b", "b"], ["a", " a", "a b c"]]
+)
 def test_given_vocabulary(vocabulary):
-    arguments = {"ngrams": 2, "output_mode": "tf_idf", "vocabulary": vocabulary, "idf_weights": [1.0, 2.0, 4.0]}
+    arguments = {
+        "ngrams": 2,
+        "output_mode": "tf_idf",
+        "vocabulary": vocabulary,
+        "idf_weights": [1.0, 2.0, 4.0],
+    }
     texts = ["A  b c", "b b a"]
     result = Vectorizer(tokenizer="keras", **arguments).transform(texts).toarray()
-    np.testing.assert_allclose(result, keras.layers.TextVectorization(**arguments)(texts), rtol=1e-6)
+    np.testing.assert_allclose(
+        result, keras.layers.TextVectorization(**arguments)(texts), rtol=1e-6
+    )

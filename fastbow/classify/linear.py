@@ -57,6 +57,7 @@ class LinearModel:
         features = words = _for_liblinear(vectorizer.fit_transform(texts))
         if not words.nnz:
             raise ValueError("The training texts have no words to learn from.")
+        vectorizer = _without_tables(vectorizer)
         tokenizer, characters = vectorizer.settings.tokenizer, None
         if tokenizer.split == "words" and recipe.text_bytes <= _CHARACTER_BUDGET_BYTES:
             characters = recipe.tf_idf(
@@ -160,6 +161,13 @@ def _machine(
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         machine.fit(features, members, sample_weight=row_weights)
     return np.append(machine.coef_, machine.intercept_).astype(np.float32)
+
+
+def _without_tables(vectorizer: Vectorizer) -> Vectorizer:
+    """The same vocabulary. Its lookup tables are built again once the solver's memory is free."""
+    lean = Vectorizer(**vectorizer.settings.arguments())
+    lean.adopt(vectorizer.learned.vocabulary)
+    return lean
 
 
 def _release_freed_memory() -> None:

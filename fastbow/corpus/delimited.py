@@ -13,6 +13,7 @@ from fastbow.extras import require
 
 _DELIMITERS = [",", ";", "\t", "|"]
 _MAX_CELL_CHARACTERS = 2**31 - 1
+_QUOTED_CELL = re.compile(r'"(?:[^"]|"")++"')
 
 
 class Dialect(NamedTuple):
@@ -42,7 +43,10 @@ def find_dialect(sample: str, options: Options, usual_delimiter: str) -> Dialect
 
 
 def delimited_table(lines: Iterable[str], dialect: Dialect, options: Options) -> Table:
-    return grid_table(_rows(lines, dialect), options, dialect.delimiter)
+    rows = _rows(lines, dialect)
+    if dialect.quoting == csv.QUOTE_NONE and options.quotes is None:
+        rows = _without_late_quotes(rows)
+    return grid_table(rows, options, dialect.delimiter)
 
 
 def holds_a_table(sample: str, dialect: Dialect, options: Options) -> bool:
@@ -71,6 +75,18 @@ def _rows(lines: Iterable[str], dialect: Dialect) -> Iterator[Row]:
             f"({error}). If quotation marks are plain text in this file, pass --no-quotes "
             f"(quotes=False in Python); otherwise check {flag('delimiter')}."
         ) from error
+
+
+def _without_late_quotes(rows: Iterator[Row]) -> Iterator[Row]:
+    """The start of the file showed no quoting. Writers quote only the cells that need it."""
+    for number, cells in rows:
+        if any('""' in cell and _QUOTED_CELL.fullmatch(cell) for cell in cells):
+            raise CorpusError(
+                f"row {number} has a cell in quotation marks, unlike the start of the file. Pass "
+                "--quotes if they enclose cells, or --no-quotes if they are text (quotes=True or "
+                "False in Python)."
+            )
+        yield number, cells
 
 
 # The limit is one for the whole process, and its default is less than a long document.

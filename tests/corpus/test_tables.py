@@ -189,3 +189,12 @@ def test_workbook_numbers_and_rival_sheets(read):
     with pytest.raises(CorpusError, match="--sheet"):
         read(content, "book.xlsx")
     assert repr(pairs(read(content, "book.xlsx", sheet="a"))) == "[('2024', 1)]"
+
+
+def test_quoting_that_starts_late_in_a_tsv_is_not_taken_for_text(tmp_path):
+    path = tmp_path / "late.tsv"
+    rows = "".join(f"plain text number {n}\t{n % 2}\n" for n in range(9000))
+    path.write_text(f'text\tlabel\n{rows}"a ""good"" one"\t1\n')
+    with pytest.raises(CorpusError, match=r"row 9002 .*--quotes"):
+        read_corpus(path)
+    assert read_corpus(path, quotes=True).texts[-1] == 'a "good" one'

@@ -29,7 +29,13 @@ class SavedFileError(ValueError):
 
 def write(path: StrPath, kind: str, state: State) -> None:
     """Save `state` atomically, marked as a `kind` such as "vectorizer"."""
-    header = {"kind": kind, "version": FORMAT_VERSION, "settings": state.settings}
+    # A zip's directory has no checksum, so damage there could hide a member. The header has one.
+    header = {
+        "kind": kind,
+        "version": FORMAT_VERSION,
+        "arrays": list(state.arrays),
+        "settings": state.settings,
+    }
     with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_HEADER), json.dumps(header, indent=1))
         for name, array in state.arrays.items():
@@ -46,8 +52,9 @@ def reading(path: StrPath, kind: str) -> Iterator[State]:
                 _refuse_expansion(archive, os.fstat(file.fileno()).st_size)
                 header = json.loads(archive.read(_HEADER))
                 _check_header(header, path, kind)
-                names = [name for name in archive.namelist() if name != _HEADER]
-                arrays = {name.removesuffix(".npy"): _read_array(archive, name) for name in names}
+                arrays = {
+                    name: _read_array(archive, f"{name}.npy") for name in set(header["arrays"])
+                }
             yield State(header["settings"], arrays)
         except (SavedFileError, ImportError, MemoryError):
             raise

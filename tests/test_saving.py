@@ -121,6 +121,15 @@ def test_inconsistent_arrays_are_refused(arrays, path):
         Vectorizer.load(path)
 
 
+def test_member_hidden_by_damage_is_missed(path):
+    content = bytearray(path.read_bytes())
+    comment_size = content.index(b"PK\1\2") + 32  # a long comment swallows the directory's rest
+    content[comment_size : comment_size + 2] = b"\xff\xff"
+    path.write_bytes(content)
+    with pytest.raises(SavedFileError, match="damaged"):
+        Vectorizer.load(path)
+
+
 def test_expanding_file_is_refused(path):
     with zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED) as file:
         file.writestr("large.npy", bytes(10**7))

@@ -124,6 +124,7 @@ class NgramCounts:
 
     def totals(self, threads: int | None) -> TermCounts:
         """All terms at once, sorted."""
+        self._whole = [TermCounts.concatenate(self._whole)]  # frees the parts before the sort
         return TermCounts.concatenate(list(self.parts())).totals(threads)
 
     def reduce(

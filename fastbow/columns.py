@@ -7,10 +7,13 @@ import numpy as np
 from fastbow.kernels.hashing import hash_columns
 from fastbow.kernels.layout import UNKNOWN, Words
 from fastbow.kernels.murmur import join_words, murmur_columns
+from fastbow.memory import release_freed_memory
 from fastbow.scanner import Scanner
 from fastbow.scratch import Scratch, borrow_scratch, total_size
 from fastbow.table import NgramTable
 from fastbow.terms import Terms
+
+_MANY_TERMS = 500_000
 
 
 class Columns(Protocol):
@@ -48,6 +51,9 @@ class VocabularyColumns:
         self._columns = np.full(len(self._table), UNKNOWN, np.uint32)
         self._columns[np.concatenate(ids)] = np.arange(reserved, self.size)
         self._columns[0] = UNKNOWN
+        if len(terms) >= _MANY_TERMS:
+            del ids
+            release_freed_memory()  # what counting took would add to the first matrix
 
     def find(self, words: Words, scratch: Scratch) -> np.ndarray:
         return self._table.look_up(words, self._longest, self._columns, scratch)

@@ -1,4 +1,4 @@
-"""How much memory a fit may take."""
+"""How much memory a fit may take, and giving it back."""
 
 import functools
 import re
@@ -37,3 +37,11 @@ def _limit_at(second: int) -> int:
         with suppress(OSError, ValueError):  # no such container, or a limit of "max"
             free = min(free, int(Path(path).read_text()) - psutil.Process().memory_info().rss)
     return max(free // 2, MIN_MEMORY_LIMIT)
+
+
+def release_freed_memory() -> None:
+    """Allocators keep what one stage has freed, in pieces too small for the next stage's arrays."""
+    import pyarrow
+
+    for pool in (pyarrow.default_memory_pool(), pyarrow.system_memory_pool()):
+        pool.release_unused()

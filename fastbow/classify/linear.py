@@ -10,7 +10,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import pyarrow as pa
 import scipy.sparse
 from joblib import Parallel, delayed
 from scipy.sparse import csr_array
@@ -21,6 +20,7 @@ from tqdm import tqdm
 
 from fastbow.archive import State
 from fastbow.classify.model import Part, Recipe, inner, known_terms, nested
+from fastbow.memory import release_freed_memory
 from fastbow.vectorizer import Vectorizer
 
 # Past this much text, characters cost more time than they add accuracy.
@@ -53,7 +53,7 @@ class LinearModel:
         room = _MAX_WEIGHTS // recipe.outputs
         min_df = 2 if recipe.rows >= _MIN_ROWS_TO_DROP_RARE_TERMS else 1
         vectorizer = recipe.tf_idf(min_df=min_df, max_tokens=recipe.max_tokens or room)
-        _release_freed_memory()
+        release_freed_memory()
         features = words = _for_liblinear(vectorizer.fit_transform(texts))
         if not words.nnz:
             raise ValueError("The training texts have no words to learn from.")
@@ -131,7 +131,7 @@ def _machines(
     features: csr_array, targets: np.ndarray, row_weights: np.ndarray, C: float, recipe: Recipe
 ) -> tuple[np.ndarray, np.ndarray]:
     """The weights and biases of one machine for each score, its class against the rest."""
-    _release_freed_memory()
+    release_freed_memory()
     classes = range(recipe.outputs) if recipe.outputs > 1 else [1]
     members = targets.T if targets.ndim == 2 else (targets == number for number in classes)
     # Processes, because liblinear's one random generator would make threads unrepeatable.
@@ -168,12 +168,6 @@ def _without_tables(vectorizer: Vectorizer) -> Vectorizer:
     lean = Vectorizer(**vectorizer.settings.arguments())
     lean.adopt(vectorizer.learned.vocabulary)
     return lean
-
-
-def _release_freed_memory() -> None:
-    """Allocators keep what one stage has freed, in pieces too small for the next stage's arrays."""
-    for pool in (pa.default_memory_pool(), pa.system_memory_pool()):
-        pool.release_unused()
 
 
 def _for_liblinear(matrix: csr_array) -> csr_array:

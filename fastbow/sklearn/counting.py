@@ -143,6 +143,7 @@ class TfidfVectorizer(text.TfidfVectorizer, CountVectorizer):
             smoothing = int(self.smooth_idf)
             having = (corpus.document_frequencies + smoothing).astype(self.dtype)
             self._tfidf.idf_ = np.log((corpus.rows + smoothing) / having) + 1
+        del corpus.document_frequencies
 
     def transform(self, raw_documents: Any) -> Any:
         """Documents to a tf-idf matrix, of shape (documents, terms)."""

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from fastbow.cli.arguments import parse
 from fastbow.cli.terminal import collecting_notes, libraries_hushed, say
+from fastbow.extras import require
 
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141
@@ -16,6 +17,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = parse(sys.argv[1:] if argv is None else argv)
     try:
         with libraries_hushed(), collecting_notes() as arguments.notes:
+            if arguments.command != "vectorize":
+                require("sklearn", extra="cli")  # one extra brings all that these need
             # Each command loads its own libraries, so that --help needs none.
             importlib.import_module(f"fastbow.cli.{arguments.command}").run(arguments)
             sys.stdout.flush()

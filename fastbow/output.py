@@ -20,12 +20,15 @@ class Piece(NamedTuple):
 
 
 def allocate(count: int, dtype: Any) -> np.ndarray:
-    size = count * np.dtype(dtype).itemsize
-    if size not in _POOLED_BYTES:
-        return np.empty(count, dtype)
+    is_pooled = count * np.dtype(dtype).itemsize in _POOLED_BYTES
+    return pooled(count, dtype) if is_pooled else np.empty(count, dtype)
+
+
+def pooled(count: int, dtype: Any) -> np.ndarray:
+    """An empty array from Arrow's memory pool."""
     import pyarrow
 
-    return np.frombuffer(pyarrow.allocate_buffer(size), dtype)
+    return np.frombuffer(pyarrow.allocate_buffer(count * np.dtype(dtype).itemsize), dtype)
 
 
 class Output:

@@ -6,12 +6,13 @@ import numpy as np
 
 from fastbow.kernels.layout import SLACK, Words
 from fastbow.kernels.table import new_batch
+from fastbow.threads import Lender
 
 _KEPT_BYTES = 2**23
 
 
 class Scratch(dict[str, np.ndarray]):
-    def __init__(self, home: list["Scratch"]) -> None:
+    def __init__(self, home: Lender["Scratch"]) -> None:
         self._home = home
         self.batch = new_batch()
 
@@ -29,7 +30,7 @@ class Scratch(dict[str, np.ndarray]):
         return self.get_array(name, size, dtype)[:size].reshape(rows, columns)
 
     def release(self, *_: object) -> None:
-        self._home.append(self)
+        self._home.give_back(self)
 
     def __enter__(self) -> "Scratch":
         return self
@@ -39,25 +40,18 @@ class Scratch(dict[str, np.ndarray]):
 
 # Not thread-local: TensorFlow gives each callback a new thread state. Results have their own list,
 # so that the few that wait to be joined do not rotate through the working arrays.
-_idle: list[Scratch] = []
-_idle_outputs: list[Scratch] = []
-
-
-def _borrow(home: list[Scratch]) -> Scratch:
-    try:
-        return home.pop()
-    except IndexError:
-        return Scratch(home)
+_working: Lender[Scratch] = Lender(lambda: Scratch(_working))
+_outputs: Lender[Scratch] = Lender(lambda: Scratch(_outputs))
 
 
 def borrow_scratch() -> Scratch:
     """Scratch for the length of a `with` block."""
-    return _borrow(_idle)
+    return _working.take()
 
 
 def borrow_output_scratch() -> Scratch:
     """Scratch for a result, which any thread may release."""
-    return _borrow(_idle_outputs)
+    return _outputs.take()
 
 
 def total_size(words: Words) -> int:

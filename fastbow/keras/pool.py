@@ -9,12 +9,12 @@ import math
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
+
+from fastbow.output import pooled
 
 
 def empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
-    buffer = pa.allocate_buffer(math.prod(shape) * np.dtype(dtype).itemsize)
-    return np.frombuffer(buffer, dtype).reshape(shape)
+    return pooled(math.prod(shape), dtype).reshape(shape)
 
 
 def full(shape: tuple[int, ...], values: Any, dtype: Any) -> np.ndarray:

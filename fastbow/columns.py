@@ -7,9 +7,10 @@ import numpy as np
 from fastbow.kernels.hashing import hash_columns
 from fastbow.kernels.layout import UNKNOWN, Words
 from fastbow.kernels.murmur import join_words, murmur_columns
+from fastbow.kernels.split import total_size
 from fastbow.memory import release_freed_memory
 from fastbow.scanner import Scanner
-from fastbow.scratch import Scratch, borrow_scratch, total_size
+from fastbow.scratch import Scratch, borrow_scratch
 from fastbow.table import NgramTable
 from fastbow.terms import Terms
 
@@ -102,7 +103,7 @@ class MurmurColumns:
     def find(self, words: Words, scratch: Scratch) -> np.ndarray:
         scanner, count = self._scanner, len(words.starts)
         if scanner.longest > 1:
-            size = total_size(words) + count
+            size = total_size(words.starts, words.ends) + count
             starts, ends = scratch.get_matrix("joined bounds", 2, count, np.uint32)
             text = scratch.get_array("joined", size, np.uint8)
             apart, words = words, words._replace(text=text, starts=starts, ends=ends)

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from fastbow.counts import NgramCounts
-from fastbow.documents import Documents
+from fastbow.documents import Documents, only_block
 from fastbow.kernels.layout import Words
-from fastbow.kernels.tally import LAST_DOCUMENT, OCCURRENCES, tally_ngrams
+from fastbow.kernels.tally import take_counted, tally_ngrams
 from fastbow.scanner import Scanner
 from fastbow.scratch import Scratch, borrow_scratch
 from fastbow.table import NgramTable, resized
@@ -49,10 +49,10 @@ class _Tally:
         return size > memory or len(table) > _MOST_ENTRIES or self._counted > _MOST_COUNTED
 
     def finish(self) -> TermCounts:
-        ids = np.flatnonzero(self._counts[1 : len(self._table), OCCURRENCES]) + 1
-        terms = self._table.spell(ids, self._scanner.gap)
-        counts = self._counts.take(ids, axis=0)[:, :LAST_DOCUMENT].astype(np.int64)
-        return TermCounts(terms, counts)
+        entries = len(self._table)
+        ids, counts = np.empty(entries, np.uint32), np.empty((entries, 2), np.int64)
+        count = take_counted(self._counts, ids, counts)
+        return TermCounts(self._table.spell(ids[:count], self._scanner.gap), counts[:count])
 
 
 def count_ngrams(
@@ -63,6 +63,12 @@ def count_ngrams(
     sieve: Sieve | None = None,
 ) -> NgramCounts:
     counts = NgramCounts(memory_limit)
+    if block := only_block(blocks):
+        tally = _Tally(scanner)
+        tally.add(block, sieve)
+        counts.add(tally.finish())
+        counts.documents = block.rows
+        return counts
     tallies = Lender(lambda: _Tally(scanner))
     share = memory_limit * 3 // 4 // thread_count(threads)  # `counts` holds up to a quarter
 

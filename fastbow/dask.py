@@ -22,7 +22,6 @@ from fastbow.counts import NgramCounts
 from fastbow.extras import require
 from fastbow.fitting import count_terms
 from fastbow.learned import Learned
-from fastbow.memory import default_limit
 from fastbow.selection import ranked
 from fastbow.settings import Settings
 from fastbow.terms import TermCounts
@@ -148,7 +147,7 @@ def _count(worker: Vectorizer, texts: Any, place: _Place) -> Iterator[Share]:
 
 
 def _shortlist(group: tuple[int, list[Share]], settings: Settings) -> Shortlist:
-    counts = NgramCounts(settings.memory_limit or default_limit())
+    counts = NgramCounts(settings.memory)
     for _, documents, terms in group[1]:
         counts.documents += documents
         counts.add(terms)

@@ -9,7 +9,7 @@ import numpy as np
 from fastbow.kernels.layout import SLACK
 from fastbow.kernels.locate import CHUNK, encode_strings, locate_strings
 from fastbow.limits import MAX_DOCUMENT_BYTES
-from fastbow.output import allocate
+from fastbow.memory import allocate
 
 _ROW_COST = 16  # a document with no text still takes time and memory: as much as these bytes
 
@@ -48,11 +48,10 @@ class Documents(NamedTuple):
         spans = self.spans[first:last]
         return Documents(spans, int(spans[:, 1].sum()), self.owner, token_ends)
 
-    def cut(self, block_bytes: int, first_row: int = 0) -> Iterator["Documents"]:
-        """Yield blocks that cost about `block_bytes`, refusing documents past the limit."""
+    def cut(self, block_bytes: int, first_row: int = 0) -> list["Documents"]:
+        """Blocks that cost about `block_bytes`, refusing documents past the limit."""
         if self.cost <= 2 * block_bytes:
-            yield self
-            return
+            return [self]
         totals = np.concatenate([[0], self.spans[:, 1].cumsum()])
         sizes = np.diff(totals if self.token_ends is None else totals[np.r_[0, self.token_ends]])
         if sizes.max() > MAX_DOCUMENT_BYTES:
@@ -62,7 +61,7 @@ class Documents(NamedTuple):
             )
         numbers = (sizes + _ROW_COST).cumsum() // block_bytes
         edges = [0, *(np.flatnonzero(np.diff(numbers)) + 1).tolist(), len(sizes)]
-        yield from map(self.slice, edges, edges[1:])
+        return list(map(self.slice, edges, edges[1:]))
 
 
 def locate(
@@ -79,6 +78,11 @@ def locate(
     if size < 0:
         raise not_text(texts[~size], first_row + row_of(~size, token_ends))
     return Documents(spans, size, (texts, encoded), token_ends)
+
+
+def only_block(blocks: Iterable[Documents]) -> Documents | None:
+    """The block, if it is known to be the only one. It needs no threads, joining or progress."""
+    return blocks[0] if type(blocks) is list and len(blocks) == 1 else None
 
 
 def in_batches(blocks: Iterable[Documents], batch_size: int) -> Iterator[list[Documents]]:

@@ -1,6 +1,7 @@
 """Blocks of documents to one sparse matrix, or to id sequences."""
 
-from collections.abc import Callable, Iterable
+import functools
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,15 +12,17 @@ from fastbow.documents import Documents
 from fastbow.kernels.emit import Rows, emit_rows, emit_sequences, pad_sequences
 from fastbow.kernels.layout import for_kernel
 from fastbow.limits import MAX_SEQUENCE_LENGTH
-from fastbow.output import Output, Piece
+from fastbow.output import Piece, join
 from fastbow.scanner import Scanner
 from fastbow.scratch import borrow_output_scratch, borrow_scratch
-from fastbow.threads import run_in_order
 from fastbow.weighting import Weighting
 
 _MAX_INT32 = 2**31 - 1
 _EMPTY_MATRIX = csr_array((0, 0))
 _EMPTY_MATRIX.has_canonical_format = True
+_CANONICAL = vars(_EMPTY_MATRIX)
+_FOR_EMITTING = (3, np.uint32), (1, np.int64)
+_ENTRIES = (1, np.int32), (1, np.int32)
 
 
 class Ragged(NamedTuple):
@@ -47,69 +50,57 @@ class Encoder(NamedTuple):
     threads: int | None = None
 
     def matrix(
-        self, blocks: Iterable[Documents], rows: int | None, weighting: Weighting, dtype: Any
-    ) -> csr_array:
-        indices, values, row_splits = self._join(
-            lambda block: self.count_block(block, weighting), blocks, rows, dtype
+        self,
+        blocks: Iterable[Documents],
+        rows: int | None,
+        weighting: Weighting,
+        dtype: Any,
+        kind: type = csr_array,
+    ) -> Any:
+        indices, values, row_splits = join(
+            lambda block: self.count_block(block, weighting), blocks, rows, dtype, self.threads
         )
-        index_type = np.int32 if max(len(indices), len(row_splits)) <= _MAX_INT32 else np.int64
+        if len(indices) <= _MAX_INT32 and len(row_splits) <= _MAX_INT32:
+            row_splits = row_splits.astype(np.int32)
+        else:
+            indices = indices.astype(np.int64)
         # The constructor's checks would take longer than vectorizing a short text.
-        matrix = csr_array.__new__(csr_array)
-        vars(matrix).update(
-            vars(_EMPTY_MATRIX),
-            _shape=(len(row_splits) - 1, self.columns.size),
-            data=values,
-            indices=indices.astype(index_type, copy=False),
-            indptr=row_splits.astype(index_type, copy=False),
-        )
+        matrix: Any = object.__new__(kind)
+        matrix.__dict__ = _CANONICAL.copy()
+        matrix._shape = len(row_splits) - 1, self.columns.size
+        matrix.data, matrix.indices, matrix.indptr = values, indices, row_splits
         return matrix
 
     def sequences(
         self, blocks: Iterable[Documents], rows: int | None, length: int | None
     ) -> Ragged:
-        length = MAX_SEQUENCE_LENGTH if length is None else length
-        ids, row_splits = self._join(
-            lambda block: self._list_block(block, length), blocks, rows, None
+        work = functools.partial(
+            self._list_block, MAX_SEQUENCE_LENGTH if length is None else length
         )
-        return Ragged(ids, row_splits)
-
-    def _join(
-        self,
-        work: Callable[[Documents], Piece],
-        blocks: Iterable[Documents],
-        rows: int | None,
-        dtype: Any,
-    ) -> list[np.ndarray]:
-        output = Output(rows, dtype)
-        run_in_order(work, blocks, output.append, self.threads)
-        return output.finish()
+        return Ragged(*join(work, blocks, rows, None, self.threads))
 
     def count_block(self, block: Documents, weighting: Weighting) -> Piece:
         scanner, columns, _ = self
         with borrow_scratch() as scratch:
             words = scanner.scan(block, scratch)
-            matrix = columns.find(words, scratch)
-            most, documents = len(scanner.widths) * len(words.starts), len(words.document_ends)
+            matrix, widths, ends = columns.find(words, scratch), scanner.widths, words.document_ends
+            most = len(widths) * len(words.starts) + len(ends)
+            keys, lengths = scratch.get_arrays("emitting", most, _FOR_EMITTING)
             output = borrow_output_scratch()
-            rows = Rows(
-                output.get_array("indices", most, np.int32),
-                output.get_array("counts", most, np.int32),
-                np.empty(documents, np.int64),
-                np.empty(documents, np.int64),
-            )
-            keys = scratch.get_array("keys", 3 * most, np.uint32)
-            layout = columns.size << columns.signed, columns.oov, columns.signed
-            count = emit_rows(matrix, scanner.widths, words.document_ends, *layout, keys, rows)
-        return Piece(rows.indices[:count], weighting.values(rows, count, output), rows.ends, output)
+            indices, counts = output.get_arrays("entries", most, _ENTRIES)
+            rows = Rows(indices, counts, np.empty(len(ends) + 1, np.int64))
+            key_range, oov, signed = columns.size << columns.signed, columns.oov, columns.signed
+            count = emit_rows(matrix, widths, ends, key_range, oov, signed, keys, rows, lengths)
+            values = weighting.values(rows, lengths, count, output)
+        return Piece(indices[:count], values, rows.splits, output)
 
-    def _list_block(self, block: Documents, length: int) -> Piece:
+    def _list_block(self, length: int, block: Documents) -> Piece:
         scanner, columns, _ = self
         with borrow_scratch() as scratch:
             words = scanner.scan(block, scratch)
-            matrix = columns.find(words, scratch)
+            matrix, widths, ends = columns.find(words, scratch), scanner.widths, words.document_ends
             output = borrow_output_scratch()
-            ids = output.get_array("indices", len(scanner.widths) * len(words.starts), np.int32)
-            row_ends = np.empty_like(words.document_ends)
-            options = scanner.widths, words.document_ends, int(columns.oov), length
-            count = emit_sequences(matrix, *options, ids, row_ends)
-        return Piece(ids[:count], None, row_ends, output)
+            ids, _ = output.get_arrays("entries", len(widths) * len(words.starts), _ENTRIES)
+            row_splits = np.empty(len(ends) + 1, np.int64)
+            count = emit_sequences(matrix, widths, ends, int(columns.oov), length, ids, row_splits)
+        return Piece(ids[:count], None, row_splits, output)

@@ -12,7 +12,6 @@ from fastbow.counting import Sieve, count_ngrams
 from fastbow.counts import NgramCounts
 from fastbow.documents import Documents
 from fastbow.encoder import Encoder
-from fastbow.memory import default_limit
 from fastbow.output import Piece
 from fastbow.progress import with_progress
 from fastbow.pruning import choose_with_pruning, is_worth_pruning
@@ -41,7 +40,7 @@ class ColumnCounts(NamedTuple):
 
         def add(piece: Piece) -> None:
             np.add.at(frequencies, piece.indices, 1)
-            rows.append(len(piece.row_ends))
+            rows.append(len(piece.row_splits) - 1)
             piece.scratch.release()
 
         run_in_order(
@@ -56,8 +55,7 @@ class ColumnCounts(NamedTuple):
 def count_terms(
     blocks: Iterable[Documents], scanner: Scanner, settings: Settings, sieve: Sieve | None = None
 ) -> NgramCounts:
-    memory_limit = settings.memory_limit or default_limit()
-    return count_ngrams(blocks, scanner, memory_limit, settings.threads, sieve)
+    return count_ngrams(blocks, scanner, settings.memory, settings.threads, sieve)
 
 
 def choose_vocabulary(counts: NgramCounts, settings: Settings) -> Vocabulary:
@@ -73,12 +71,12 @@ class Reread:
     texts: Texts
 
     def __iter__(self) -> Iterator[Documents]:
-        return self.scanner.blocks(self.texts)
+        return iter(self.scanner.blocks(self.texts))
 
 
 def held_if_short(blocks: Iterable[Documents], settings: Settings) -> Iterable[Documents]:
     """A list, which can be pruned, if the stream ends soon; else the same stream."""
-    room = min((settings.memory_limit or default_limit()) // 8, _MOST_HELD_BYTES)
+    room = min(settings.memory // 8, _MOST_HELD_BYTES)
     held: deque[Documents] = deque()
     blocks = iter(blocks)
     for block in blocks:
@@ -97,13 +95,11 @@ def fit_in_memory(
     size = rows = 0
     for block in blocks:
         size, rows = size + block.size, rows + block.rows
-    if not is_worth_pruning(
-        size, scanner, terms, settings.memory_limit or default_limit(), threads
-    ):
+    if not is_worth_pruning(size, scanner, terms, settings.memory, threads):
         return None
 
     def shown(task: str) -> Iterable[Documents]:
-        return with_progress(blocks, task, rows) if settings.progress else blocks
+        return with_progress(blocks, task, rows, settings.progress)
 
     def choose(sieve: Sieve) -> TermCounts:
         counts = count_terms(shown("counting"), scanner, settings, sieve)

@@ -1,41 +1,50 @@
 """Join the pieces that blocks yield into one result, with no second copy of the whole."""
 
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastbow.documents import Documents, only_block
+from fastbow.memory import allocate
 from fastbow.scratch import Scratch
+from fastbow.threads import run_in_order
 
-# glibc can map and unmap arrays of these sizes afresh each time, at a page fault for every 4 KB
-# (tf.data makes it do so). Arrow's pool keeps the pages. Larger arrays get huge pages.
-_POOLED_BYTES = range(2**17, 2**24)
+_SMALL_BLOCK_BYTES = 2**16
 _ZERO = np.zeros(1, np.int64)
 
 
 class Piece(NamedTuple):
     indices: np.ndarray
     values: np.ndarray | None  # None if all are 1
-    row_ends: np.ndarray
+    row_splits: np.ndarray  # int64, (documents + 1,)
     scratch: Scratch  # holds the arrays; released by whoever consumes them
 
 
-def allocate(count: int, dtype: Any) -> np.ndarray:
-    is_pooled = count * np.dtype(dtype).itemsize in _POOLED_BYTES
-    return pooled(count, dtype) if is_pooled else np.empty(count, dtype)
-
-
-def pooled(count: int, dtype: Any) -> np.ndarray:
-    """An empty array from Arrow's memory pool."""
-    import pyarrow
-
-    return np.frombuffer(pyarrow.allocate_buffer(count * np.dtype(dtype).itemsize), dtype)
+def join(
+    work: Callable[[Documents], Piece],
+    blocks: Iterable[Documents],
+    rows: int | None,
+    dtype: Any,
+    threads: int | None,
+) -> list[np.ndarray]:
+    """The indices, the values unless `dtype` is None, and the row splits of all blocks' pieces."""
+    block = only_block(blocks)
+    if block is None or block.size > _SMALL_BLOCK_BYTES:
+        output = Output(rows, dtype)
+        run_in_order(work, blocks, output.append, threads)
+        return output.finish()
+    indices, values, row_splits, scratch = work(block)
+    arrays = [indices.copy(), row_splits]
+    if dtype is not None:
+        arrays.insert(1, np.empty(len(indices), dtype))
+        arrays[1][...] = 1 if values is None else values
+    scratch.release()
+    return arrays
 
 
 class Output:
-    """Arrays are reserved ahead, by what the rows so far suggest: unwritten pages cost nothing.
-
-    With `dtype=None` there are only indices.
-    """
+    """Arrays are reserved ahead, by what the rows so far suggest: unwritten pages cost nothing."""
 
     def __init__(self, expected_rows: int | None, dtype: Any) -> None:
         self._expected_rows = expected_rows or 0
@@ -46,17 +55,16 @@ class Output:
 
     def append(self, piece: Piece) -> None:
         first, last = self._used, self._used + len(piece.indices)
-        self._rows += len(piece.row_ends)
+        self._rows += len(piece.row_splits) - 1
         if not self._arrays or last > len(self._arrays[0]):
             self._grow(last)
         for array, part in zip(self._arrays, piece, strict=False):
             array[first:last] = 1 if part is None else part
-        self._row_ends.append(piece.row_ends + first)
+        self._row_ends.append(piece.row_splits[1:] + first)
         self._used = last
         piece.scratch.release()
 
     def finish(self) -> list[np.ndarray]:
-        """The indices, the values if any, and the row splits."""
         if not self._arrays:
             self._reserve(0)
         for index, array in enumerate(self._arrays):
@@ -77,6 +85,6 @@ class Output:
 
     def _reserve(self, count: int) -> None:
         arrays = [allocate(count, dtype) for dtype in self._dtypes]
-        while self._arrays:  # each is freed as soon as it is copied
-            arrays[len(self._arrays)][: self._used] = self._arrays.pop()[: self._used]
+        for array in arrays[: len(self._arrays)]:  # each old one is freed as soon as it is copied
+            array[: self._used] = self._arrays.pop(0)[: self._used]
         self._arrays = arrays

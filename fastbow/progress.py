@@ -3,13 +3,19 @@
 import time
 from collections.abc import Iterable, Iterator
 
-from fastbow.documents import Documents
+from fastbow.documents import Documents, only_block
 
 _QUIET_SECONDS = 1.0
 
 
-def with_progress(blocks: Iterable[Documents], task: str, total: int | None) -> Iterator[Documents]:
+def with_progress(
+    blocks: Iterable[Documents], task: str, total: int | None, wanted: bool
+) -> Iterable[Documents]:
     """Pass blocks on. After a second, and only on a terminal, show how far they have come."""
+    return _shown(blocks, task, total) if wanted and not only_block(blocks) else blocks
+
+
+def _shown(blocks: Iterable[Documents], task: str, total: int | None) -> Iterator[Documents]:
     blocks = iter(blocks)
     deadline = time.monotonic() + _QUIET_SECONDS
     done = 0

@@ -1,15 +1,16 @@
 """Documents to the units that n-grams are made of: every step of a `Tokenizer`, in order."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterable
 
 import numpy as np
 
 from fastbow.documents import Documents, locate
 from fastbow.kernels import characters
 from fastbow.kernels.layout import SPACE, Words
+from fastbow.kernels.split import total_size
 from fastbow.patterns import byte_ranges
-from fastbow.scratch import Scratch, borrow_scratch, total_size
+from fastbow.scratch import Scratch, borrow_scratch
 from fastbow.splitter import Splitter, without_html
 from fastbow.table import NgramTable
 from fastbow.texts import Texts, blocks, locate_tokens
@@ -47,7 +48,7 @@ class Scanner:
         units = (_UNITS_IN_A_WORD if in_characters else 1) * max(self.longest, len(widths), 2)
         self.block_bytes = max(2 * _BLOCK_BYTES // units, 2**12)
 
-    def blocks(self, texts: Texts) -> Iterator[Documents]:
+    def blocks(self, texts: Texts) -> Iterable[Documents]:
         return blocks(texts, self.block_bytes, tokenized=self._tokenized)
 
     def scan(self, documents: Documents, scratch: Scratch) -> Words:
@@ -116,7 +117,7 @@ def _spacing(tokenizer: Tokenizer) -> int | None:
 
 
 def _split_characters(words: Words, spacing: int, scratch: Scratch) -> Words:
-    most = total_size(words) + 2 * len(words.starts)
+    most = total_size(words.starts, words.ends) + 2 * len(words.starts)
     starts = scratch.get_array("character starts", most, np.uint32)
     ends = scratch.get_array("character ends", most, np.uint32)
     document_ends = np.empty_like(words.document_ends)

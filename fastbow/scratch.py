@@ -1,33 +1,42 @@
 """Working arrays that are reused, so that they stay mapped and in the cache."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from fastbow.kernels.layout import SLACK, Words
+from fastbow.kernels.layout import SLACK
 from fastbow.kernels.table import new_batch
 from fastbow.threads import Lender
 
+Kind = tuple[int, Any]  # the elements that an array needs for each item, and their type
+
 _KEPT_BYTES = 2**23
+_NOTHING: tuple[int, list[np.ndarray]] = -1, []
 
 
-class Scratch(dict[str, np.ndarray]):
+class Scratch:
     def __init__(self, home: Lender["Scratch"]) -> None:
         self._home = home
+        self._kept: dict[str, tuple[int, list[np.ndarray]]] = {}
         self.batch = new_batch()
 
+    def get_arrays(self, name: str, count: int, kinds: Sequence[Kind]) -> list[np.ndarray]:
+        """Arrays for `count` items, with SLACK. They are valid until `name` is asked for again."""
+        room, arrays = self._kept.get(name, _NOTHING)
+        if count > room:
+            room = count + count // 4
+            arrays = [np.empty(room * elements + SLACK, dtype) for elements, dtype in kinds]
+            if all(array.nbytes <= _KEPT_BYTES for array in arrays):
+                self._kept[name] = room, arrays
+        return arrays
+
     def get_array(self, name: str, count: int, dtype: Any) -> np.ndarray:
-        """At least `count` + SLACK elements, valid until `name` is asked for again."""
-        array = self.get(name)
-        if array is None or len(array) < count + SLACK:
-            array = np.empty(count + count // 4 + SLACK, dtype)
-            if array.nbytes <= _KEPT_BYTES:
-                self[name] = array
-        return array
+        return self.get_arrays(name, count, ((1, dtype),))[0]
 
     def get_matrix(self, name: str, rows: int, columns: int, dtype: Any) -> np.ndarray:
         size = rows * columns
-        return self.get_array(name, size, dtype)[:size].reshape(rows, columns)
+        return self.get_arrays(name, size, ((1, dtype),))[0][:size].reshape(rows, columns)
 
     def release(self, *_: object) -> None:
         self._home.give_back(self)
@@ -42,18 +51,5 @@ class Scratch(dict[str, np.ndarray]):
 # so that the few that wait to be joined do not rotate through the working arrays.
 _working: Lender[Scratch] = Lender(lambda: Scratch(_working))
 _outputs: Lender[Scratch] = Lender(lambda: Scratch(_outputs))
-
-
-def borrow_scratch() -> Scratch:
-    """Scratch for the length of a `with` block."""
-    return _working.take()
-
-
-def borrow_output_scratch() -> Scratch:
-    """Scratch for a result, which any thread may release."""
-    return _outputs.take()
-
-
-def total_size(words: Words) -> int:
-    """The bytes of all words, for sizing the arrays of a later stage."""
-    return int((words.ends - words.starts).sum(dtype=np.int64))
+borrow_scratch = _working.take  # for the length of a `with` block
+borrow_output_scratch = _outputs.take  # for a result, which any thread may release

@@ -18,9 +18,9 @@ class Selection(NamedTuple):
     def shortlist(self, totals: TermCounts, documents: int) -> TermCounts:
         """The best of sorted totals, still sorted."""
         low, high = (df * documents if isinstance(df, float) else df for df in self[1:3])
-        allowed = (totals.documents >= low) & (totals.documents <= high)
-        allowed[totals.terms.find(self.excluded)] = False
-        indices = np.flatnonzero(allowed)
+        indices = totals.within(low, high)
+        if self.excluded:
+            indices = indices[indices != totals.terms.find(self.excluded)]
         if self.most_terms is not None and len(indices) > self.most_terms:
             occurrences = totals.occurrences[indices]
             dropped = len(indices) - self.most_terms
@@ -55,4 +55,4 @@ class Selection(NamedTuple):
 
 
 def ranked(shortlist: TermCounts) -> TermCounts:
-    return shortlist.take(np.argsort(shortlist.occurrences, kind="stable")[::-1])
+    return shortlist.take(shortlist.occurrences.argsort(kind="stable")[::-1])

@@ -8,7 +8,7 @@ from typing import Any
 
 from fastbow import limits
 from fastbow.limits import one_of, whole_number
-from fastbow.memory import parse_size
+from fastbow.memory import default_limit, parse_size
 from fastbow.selection import Selection
 from fastbow.tokenizer import RULES, Tokenizer
 from fastbow.weighting import IDF_FORMULAS, NORMS
@@ -91,6 +91,11 @@ class Settings:
     @property
     def filters_terms(self) -> bool:
         return repr((self.min_df, self.max_df)) != "(1, 1.0)"
+
+    @property
+    def memory(self) -> int:
+        """The bytes that a fit may take."""
+        return self.memory_limit or default_limit()
 
     @property
     def selection(self) -> Selection:

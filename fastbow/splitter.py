@@ -7,10 +7,11 @@ import numpy as np
 
 from fastbow.documents import Documents, spans_between
 from fastbow.kernels.html import blank_tags
-from fastbow.kernels.layout import PREAMBLE, Words
+from fastbow.kernels.layout import FIRST_BYTE, Words
 from fastbow.kernels.split import drop_short_words, split_words
 from fastbow.kernels.standardize import (
     CONTEXTUAL,
+    FOLDED,
     MAX_GROWTH,
     copy_bytes_as_keras,
     rewrite_characters,
@@ -22,7 +23,9 @@ from fastbow.terms import decode, encode
 from fastbow.tokenizer import Tokenizer
 
 _MOST_TEXT_BYTES = 4_000_000_000  # words' bounds are uint32
-_PREAMBLE = np.frombuffer(PREAMBLE, np.uint8)
+_BOUNDS = (1, np.uint32), (1, np.uint32)
+_FOR_COPYING = (1, np.uint8), (1, np.uint8), *_BOUNDS
+_FOR_REWRITING = (0, np.uint32), (1, np.uint8), (MAX_GROWTH, np.uint8), *_BOUNDS
 _LETTERS = {
     "keras": byte_ranges(lambda character: not character.encode().isspace()),
     "unicode": byte_ranges(str.isalnum),
@@ -73,61 +76,60 @@ class Splitter:
 
     def split(self, documents: Documents, scratch: Scratch) -> Words:
         """The words lie in `scratch`."""
-        text_ends = np.empty(len(documents.spans), np.int64)
+        document_ends = np.empty(len(documents.spans), np.int64)
         if self._rule is None:
-            staged, text = _buffers(documents.size, 1, scratch)
+            staged, text, starts, ends = scratch.get_arrays("copied", documents.size, _FOR_COPYING)
             options = self._lowercase, self._delete_punctuation
-            copy_bytes_as_keras(documents.spans, *options, staged, text, text_ends)
+            copy_bytes_as_keras(documents.spans, *options, staged, text, document_ends)
         else:
-            documents, text = self._rewrite(self._rule, documents, text_ends, scratch)
+            text, starts, ends = self._rewrite(self._rule, documents, document_ends, scratch)
         if self._letters is None:
-            return _whole_texts(text, text_ends, documents.token_ends)
-
-        starts = scratch.get_array("starts", documents.size, np.uint32)
-        ends = scratch.get_array("ends", documents.size, np.uint32)
-        document_ends = np.empty_like(text_ends)
-        found = starts, ends, document_ends
-        count = split_words(text, text_ends, self._letters, *self._word_options, *found)
+            return _whole_texts(text, document_ends, documents.token_ends)
+        count = split_words(text, self._letters, *self._word_options, starts, ends, document_ends)
         if self._shortest > 1:
-            count = drop_short_words(text, *found, self._shortest)
+            count = drop_short_words(text, starts, ends, document_ends, self._shortest)
         return Words(text, starts[:count], ends[:count], document_ends, document_ends)
 
     def _rewrite(
         self, rule: Rule, documents: Documents, text_ends: np.ndarray, scratch: Scratch
-    ) -> tuple[Documents, np.ndarray]:
-        """Run the kernel until the rule's tables, or the rule itself, have settled every text."""
-        folded = np.zeros(len(text_ends), np.uint8)
-        troubles = np.empty_like(folded)
-        codes = scratch.get_array("codes", 0, np.uint32)
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Run the kernel until the rule's tables, or the rule itself, have settled every text.
+
+        Returns the text, and room for the bounds of its words.
+        """
+        marks = np.zeros(len(text_ends), np.uint8)
         while True:
-            staged, text = _buffers(documents.size, MAX_GROWTH, scratch)
-            given = documents.spans, rule.tables, folded, self._lowercase
-            if not rewrite_characters(*given, codes, staged, text, text_ends, troubles):
-                return documents, text
-            refolded = {}
-            unseen: tuple[set[str], set[str]] = set(), set()
-            for row in np.flatnonzero(troubles).tolist():
-                string = documents.read(row).decode("utf-8", "replace")
-                if troubles[row] >> CONTEXTUAL:
-                    refolded[row], folded[row] = rule.fold(string), True
-                else:
-                    unseen[folded[row]].update(string)
-            rule.learn(unseen[0], folded=False)
-            rule.learn(unseen[1], folded=True)
-            documents = documents.replace(list(refolded), list(refolded.values()))
+            spans, size = documents.spans, documents.size
+            if MAX_GROWTH * size > _MOST_TEXT_BYTES:
+                raise ValueError(f"A document grew to {size:,} bytes as it was folded. Split it.")
+            codes, staged, text, starts, ends = scratch.get_arrays(
+                "rewritten", size, _FOR_REWRITING
+            )
+            if not rewrite_characters(
+                spans, rule.tables, self._lowercase, marks, codes, staged, text, text_ends
+            ):
+                return text, starts, ends
+            documents = _settled(rule, documents, marks)
 
 
-def _buffers(size: int, growth: int, scratch: Scratch) -> tuple[np.ndarray, np.ndarray]:
-    if growth * size > _MOST_TEXT_BYTES:
-        raise ValueError(f"A document grew to {size:,} bytes as it was standardized. Split it up.")
-    text = scratch.get_array("text", len(PREAMBLE) + growth * size, np.uint8)
-    text[: len(PREAMBLE)] = _PREAMBLE
-    return scratch.get_array("staged", size, np.uint8), text
+def _settled(rule: Rule, documents: Documents, marks: np.ndarray) -> Documents:
+    """Teach the rule's tables the characters that they lacked, and fold what no table can."""
+    refolded = {}
+    unseen: dict[bool, set[str]] = {False: set(), True: set()}
+    for row in np.flatnonzero(marks % FOLDED).tolist():
+        string = documents.read(row).decode("utf-8", "replace")
+        if marks[row] & 1 << CONTEXTUAL:
+            refolded[row], marks[row] = rule.fold(string), FOLDED
+        else:
+            unseen[bool(marks[row] & FOLDED)].update(string)
+    for folded, characters in unseen.items():
+        rule.learn(characters, folded=folded)
+    return documents.replace(list(refolded), list(refolded.values()))
 
 
 def _whole_texts(text: np.ndarray, text_ends: np.ndarray, token_ends: np.ndarray | None) -> Words:
     """Make a word of each text that is not empty."""
-    edges = np.concatenate([[len(PREAMBLE)], text_ends]).astype(np.uint32)
+    edges = np.concatenate([[FIRST_BYTE], text_ends]).astype(np.uint32)
     kept = edges[1:] > edges[:-1]
     totals = np.concatenate([[0], kept.cumsum()])
     document_ends = totals[1:] if token_ends is None else totals[token_ends]

@@ -6,13 +6,16 @@ import numpy as np
 
 from fastbow.kernels import table as kernels
 from fastbow.kernels.layout import SLACK, Words
+from fastbow.kernels.split import total_size
 from fastbow.limits import MAX_TABLE_ENTRIES, MAX_WIDTH
-from fastbow.scratch import Scratch, total_size
+from fastbow.scratch import Scratch
 from fastbow.terms import Terms
 
 _GROWTH = 4
-_FEW_WORDS = 4096  # adding up their sizes is quicker than reserving for a whole buffer
 _CACHED_ENTRIES = 2**16  # up to here, twice the heads still fit the cache, and shorten chains
+_FIRST_SPELLINGS = 2**12
+_EMPTY_STATE = np.array([1, 0], np.int64).tobytes()  # entry 0 stands for what is not there
+_NO_KEYS = np.zeros((1, 2), np.uint64)
 _KEEP_IDS = np.empty(0, np.uint32)
 
 
@@ -28,10 +31,8 @@ class NgramTable:
 
     def __init__(self, capacity: int = 2**10) -> None:
         # Random seeds keep chains short on any input. Ids and results do not depend on them.
-        state = np.concatenate([[1, 0], np.frombuffer(os.urandom(16), np.int64)])
-        keys, unused = np.zeros((1, 2), np.uint64), np.empty(0, np.uint32)
-        self._arrays = kernels.Table(unused, keys, unused, np.zeros(SLACK, np.uint8), state)
-        self._reserve(capacity)
+        state = np.frombuffer(_EMPTY_STATE + os.urandom(16), np.int64).copy()
+        self._arrays = _allocate(capacity, _NO_KEYS, np.zeros(_FIRST_SPELLINGS, np.uint8), state)
 
     def __len__(self) -> int:
         """One more than the highest id."""
@@ -51,8 +52,7 @@ class NgramTable:
     ) -> np.ndarray:
         """The ids of all n-grams up to `longest` words. New ones get an id where `wanted`."""
         # A long word takes 8 bytes more than its 16 or more.
-        size = total_size(words) if len(words.starts) < _FEW_WORDS else len(words.text)
-        needed = self.spelled + 2 * size + SLACK
+        needed = self.spelled + 2 * total_size(words.starts, words.ends) + SLACK
         if needed > len(self._arrays.spellings):
             spellings = resized(self._arrays.spellings[: self.spelled], 2 * needed)
             self._arrays = self._arrays._replace(spellings=spellings)
@@ -78,16 +78,21 @@ class NgramTable:
     ) -> np.ndarray:
         ids = scratch.get_matrix("ids", longest, len(words.starts), np.uint32)
         while not kernels.find_ngrams(self._arrays, words, add, columns, scratch.batch, ids):
-            self._reserve(_GROWTH * self.capacity)
+            self._grow()
         return ids
 
-    def _reserve(self, entries: int) -> None:
+    def _grow(self) -> None:
         if len(self) >= MAX_TABLE_ENTRIES:
             raise ValueError(f"There are over {MAX_TABLE_ENTRIES:,} distinct n-grams, the limit.")
-        capacity = min(1 << (entries - 1).bit_length(), MAX_TABLE_ENTRIES)
-        self._arrays = self._arrays._replace(
-            heads=np.zeros((4 if capacity <= _CACHED_ENTRIES else 2) * capacity, np.uint32),
-            keys=resized(self._arrays.keys, capacity),
-            links=np.zeros(capacity, np.uint32),
-        )
+        _, keys, _, spellings, state = self._arrays
+        self._arrays = _allocate(_GROWTH * len(keys), keys, spellings, state)
         kernels.rechain(self._arrays)
+
+
+def _allocate(
+    entries: int, keys: np.ndarray, spellings: np.ndarray, state: np.ndarray
+) -> kernels.Table:
+    capacity = min(1 << (entries - 1).bit_length(), MAX_TABLE_ENTRIES)
+    heads = np.zeros((4 if capacity <= _CACHED_ENTRIES else 2) * capacity, np.uint32)
+    links = np.zeros(capacity, np.uint32)
+    return kernels.Table(heads, resized(keys, capacity), links, spellings, state)

@@ -1,5 +1,6 @@
 """Many byte strings in one buffer, with or without their counts."""
 
+import bisect
 import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -91,7 +92,9 @@ class Terms:
         spare, repeats = np.empty_like(items), np.zeros(len(self), bool)
 
         def sort(groups: np.ndarray, smallest: int = 0) -> np.ndarray:
-            stack = np.empty(((groups[:, 1] - groups[:, 0]).sum() // 2 + 2, 3), np.int64)
+            stack = np.empty(
+                (sum(high - low for low, high, _ in groups.tolist()) // 2 + 2, 3), np.int64
+            )
             stack[: len(groups)] = groups
             work = stack, len(groups), smallest, spare, np.empty(RADIX, np.int64)
             return stack[len(stack) - sort_terms(self.text, self.offsets, items, repeats, *work) :]
@@ -104,14 +107,13 @@ class Terms:
             run_in_order(sort, np.split(groups, edges), lambda _: None, threads)
         return items[:, 1].astype(np.int64), repeats
 
-    def find(self, term: bytes) -> np.ndarray:
-        """The indices at which `term` stands."""
-        indices = np.flatnonzero(np.diff(self.offsets) == len(term))
-        for place, byte in enumerate(term):
-            if not len(indices):
-                break
-            indices = indices[self.text[self.offsets[indices] + place] == byte]
-        return indices
+    def find(self, term: bytes) -> int:
+        """The index of `term` among sorted terms, or -1."""
+        index = bisect.bisect_left(range(len(self)), term, key=self._bytes_of)
+        return index if index < len(self) and self._bytes_of(index) == term else -1
+
+    def _bytes_of(self, index: int) -> bytes:
+        return self.text[self.offsets[index] : self.offsets[index + 1]].tobytes()
 
 
 @dataclass(frozen=True)
@@ -142,6 +144,11 @@ class TermCounts:
     @property
     def nbytes(self) -> int:
         return int(self.terms.offsets[-1]) + self.terms.offsets.nbytes + self.counts.nbytes
+
+    def within(self, low: float, high: float) -> np.ndarray:
+        """The indices of the terms that are in `low` to `high` documents."""
+        documents = self.documents
+        return ((documents >= low) & (documents <= high)).nonzero()[0]
 
     def take(self, indices: np.ndarray, repeats: np.ndarray | None = None) -> "TermCounts":
         """The terms at distinct `indices`. One marked as a repeat adds to the one before it."""

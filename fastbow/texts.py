@@ -2,7 +2,7 @@
 
 import itertools
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,7 +16,8 @@ Texts = Iterable[Any]
 """`str` or `bytes` in any iterable, NumPy array, Series or Arrow array; or an iterable of those."""
 
 _FIRST_SLICE_ROWS = 128
-_FEW_ROWS = 16  # making this many strings is quicker than checking an Arrow array
+_FEW_ROWS, _FEW_BYTES = 64, 2**13
+_SEQUENCES, _TEXT_TYPES = (list, tuple), (str, bytes)
 _NOTHING = object()
 
 
@@ -24,10 +25,13 @@ def _is_arrow(texts: Any) -> bool:
     return hasattr(texts, "__arrow_c_array__") or hasattr(texts, "__arrow_c_stream__")
 
 
-def _is_column(texts: Any) -> bool:
+def _is_pandas(texts: Any) -> bool:
     pandas = sys.modules.get("pandas")
-    is_pandas = pandas is not None and isinstance(texts, pandas.Series | pandas.Index)
-    return is_pandas or isinstance(texts, np.ndarray) or _is_arrow(texts)
+    return pandas is not None and isinstance(texts, (pandas.Series, pandas.Index))
+
+
+def _is_column(texts: Any) -> bool:
+    return _is_pandas(texts) or isinstance(texts, np.ndarray) or _is_arrow(texts)
 
 
 def count_in_memory(texts: Texts) -> int | None:
@@ -39,13 +43,48 @@ def count_in_memory(texts: Texts) -> int | None:
     return len(texts) if _is_column(texts) and getattr(texts, "shape", 1) else None  # type: ignore[arg-type]
 
 
-def blocks(texts: Texts, block_bytes: int, *, tokenized: bool = False) -> Iterator[Documents]:
-    """Read `texts` lazily, about `block_bytes` at a time."""
+def blocks(texts: Texts, block_bytes: int, *, tokenized: bool = False) -> Iterable[Documents]:
+    """Read `texts` about `block_bytes` at a time: lazily, unless they are few."""
+    if not tokenized:
+        few: Any = texts if type(texts) in _SEQUENCES else _listed_if_few(texts)
+        if 0 < len(few) <= _FIRST_SLICE_ROWS and isinstance(few[0], _TEXT_TYPES):
+            return locate(tuple(few)).cut(block_bytes)
+    return _read_lazily(texts, block_bytes, tokenized)
+
+
+def _read_lazily(texts: Texts, block_bytes: int, tokenized: bool) -> Iterator[Documents]:
     row = 0
     for column in _columns(texts, tokenized):
         for documents in _slices(column, block_bytes, row, tokenized):
             yield from documents.cut(block_bytes, row)
             row += documents.rows
+
+
+def _listed_if_few(texts: Any) -> Sequence[Any]:
+    """The items of a short column, for which making strings is the quickest way in; else none."""
+    if _is_pandas(texts) and len(texts) > _FIRST_SLICE_ROWS:
+        return ()
+    column = _unwrapped(texts)
+    if type(column) is np.ndarray:
+        return column.tolist() if column.ndim == 1 and len(column) <= _FIRST_SLICE_ROWS else ()
+    arrow = sys.modules.get("pyarrow")
+    if arrow and isinstance(column, (arrow.Array, arrow.ChunkedArray)) and len(column) <= _FEW_ROWS:
+        try:
+            column.validate()
+            if column.get_total_buffer_size() <= _FEW_BYTES or column.nbytes <= _FEW_BYTES:
+                column.validate(full=True)
+                return column.to_pylist()
+        except arrow.ArrowException:  # not UTF-8, which kernels accept; or for them to refuse
+            pass
+    return ()
+
+
+def _unwrapped(column: Any) -> Any:
+    """The Arrow or NumPy array behind a pandas column; anything else as it is."""
+    if not _is_pandas(column):
+        return column
+    in_arrow = getattr(column.dtype, "storage", None) == "pyarrow"
+    return column.array.__arrow_array__() if in_arrow else column.to_numpy(object)
 
 
 def as_arrow(texts: Texts) -> "pa.LargeBinaryArray":
@@ -95,17 +134,10 @@ def _check_container(texts: Any) -> Any:
 def _slices(column: Any, block_bytes: int, row: int, tokenized: bool) -> Iterator[Documents]:
     if type(column) is Documents:
         return iter([column] if column.rows else [])
-    if type(column) is not list:
-        pandas = sys.modules.get("pandas")
-        if pandas is not None and isinstance(column, pandas.Series | pandas.Index):
-            if len(column) <= _FEW_ROWS:
-                return _python_slices(column.tolist(), block_bytes, row, tokenized)
-            in_arrow = getattr(column.dtype, "storage", None) == "pyarrow"
-            column = column.array.__arrow_array__() if in_arrow else column.to_numpy(object)
-        if _is_arrow(column):
-            from fastbow.arrow import arrow_slices
+    if _is_arrow(column := _unwrapped(column)):
+        from fastbow.arrow import arrow_slices
 
-            return arrow_slices(column, row, tokenized)
+        return arrow_slices(column, row, tokenized)
     return _python_slices(column, block_bytes, row, tokenized)
 
 

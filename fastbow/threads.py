@@ -113,12 +113,10 @@ class Lender(Generic[Item]):
     def __init__(self, make: Callable[[], Item]) -> None:
         self._make = make
         self.idle: list[Item] = []
+        self.give_back = self.idle.append
 
     def take(self) -> Item:
         try:
             return self.idle.pop()
         except IndexError:
             return self._make()
-
-    def give_back(self, item: Item) -> None:
-        self.idle.append(item)

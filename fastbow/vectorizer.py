@@ -8,7 +8,7 @@ import numpy as np
 
 from fastbow import archive
 from fastbow.atomic import StrPath
-from fastbow.documents import Documents, in_batches
+from fastbow.documents import Documents, in_batches, only_block
 from fastbow.encoder import Encoder
 from fastbow.fitting import ColumnCounts, Reread, count_terms, fit_in_memory, held_if_short
 from fastbow.learned import Learned
@@ -92,9 +92,9 @@ class Vectorizer:
 
     def fit(self, texts: Texts) -> Self:
         """Learn the vocabulary and idf anew. With fixed columns, only the idf is learned."""
-        rows = count_in_memory(texts)
-        blocks: Iterable[Documents] = self.scanner.blocks(texts)
-        if self._is_capped:
+        blocks = self.scanner.blocks(texts)
+        rows = block.rows if (block := only_block(blocks)) else count_in_memory(texts)
+        if self._is_capped and not block:
             blocks = held_if_short(blocks, self.settings)
             if rows is not None and isinstance(blocks, Iterator):
                 blocks = Reread(self.scanner, texts)
@@ -104,13 +104,14 @@ class Vectorizer:
         """`fit`, then `transform`. The texts of an iterator are held in memory."""
         blocks = list(self.scanner.blocks(texts))
         rows = sum(block.rows for block in blocks)
-        return self._fit(blocks, rows)._encode(self._shown(blocks, "vectorizing", rows), rows)
+        shown = with_progress(blocks, "vectorizing", rows, self.settings.progress)
+        return self._fit(blocks, rows)._encode(shown, rows)
 
     def partial_fit(self, texts: Texts) -> Self:
         """Add texts. However they are chunked, the result is that of one `fit` on them all."""
         if self.can_learn:
             self.learned.require_counts()
-            blocks = self._shown(self.scanner.blocks(texts), "counting", count_in_memory(texts))
+            blocks = self._read(texts, "counting")[0]
             self.learned = self.learned.plus(self._count(blocks))
         return self
 
@@ -127,14 +128,12 @@ class Vectorizer:
 
     def transform(self, texts: Texts) -> Any:
         """A `csr_array` of shape (texts, num_features); for "int", an array or a `Ragged`."""
-        rows = count_in_memory(texts)
-        return self._encode(self._shown(self.scanner.blocks(texts), "vectorizing", rows), rows)
+        return self._encode(*self._read(texts, "vectorizing"))
 
     def transform_batches(self, texts: Texts, *, batch_size: int = 4096) -> Iterator[Any]:
         """`transform` for `batch_size` texts at a time, in constant memory."""
         batch_size = whole_number("batch_size", batch_size, 1, 2**31)
-        blocks = self._shown(self.scanner.blocks(texts), "vectorizing", count_in_memory(texts))
-        for batch in in_batches(blocks, batch_size):
+        for batch in in_batches(self._read(texts, "vectorizing")[0], batch_size):
             yield self._encode(batch, sum(block.rows for block in batch))
 
     def tokenize(self, text: Any) -> list[str]:
@@ -236,10 +235,13 @@ class Vectorizer:
         tokenizer = {**vars(settings.tokenizer), "split": getattr(split, "to_str", lambda: split)()}
         return {**settings.result_arguments(), "tokenizer": tokenizer, "vocabulary": given}
 
-    def _shown(
-        self, blocks: Iterable[Documents], task: str, rows: int | None
-    ) -> Iterable[Documents]:
-        return with_progress(blocks, task, rows) if self.settings.progress else blocks
+    def _read(self, texts: Texts, task: str) -> tuple[Iterable[Documents], int | None]:
+        """The blocks, behind a progress bar, and their number of rows if it is known."""
+        blocks = self.scanner.blocks(texts)
+        if block := only_block(blocks):
+            return blocks, block.rows
+        rows = count_in_memory(texts)
+        return with_progress(blocks, task, rows, self.settings.progress), rows
 
     def _count(self, blocks: Iterable[Documents]) -> Any:
         if self.fixed_columns:
@@ -254,7 +256,8 @@ class Vectorizer:
             if vocabulary is not None:
                 self.adopt(vocabulary)
                 return self
-        learned = self.learned.anew(self._count(self._shown(blocks, "counting", rows)))
+        shown = with_progress(blocks, "counting", rows, self.settings.progress)
+        learned = self.learned.anew(self._count(shown))
         vocabulary = learned.vocabulary
         dropped_terms = self._is_capped or self.settings.filters_terms
         self.learned = Learned(self.settings, vocabulary) if dropped_terms else learned

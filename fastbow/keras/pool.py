@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from fastbow.output import pooled
+from fastbow.memory import pooled
 
 
 def empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:

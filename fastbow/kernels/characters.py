@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import int64, uint64
 
-from fastbow.kernels.jit import inline, kernel
+from fastbow.kernels.jit import direct_kernel, inline
 from fastbow.kernels.layout import PADDING_AT, REPLACEMENT_AT, Words
 
 # Where spaces go.
@@ -56,7 +56,7 @@ def _append_word(characters: Words, count: int, index: int, end: int, collapse: 
     return count
 
 
-@kernel
+@direct_kernel
 def split_characters(words: Words, spacing: int, characters: Words) -> int:
     """Fill `characters`, whose `run_ends` gets an entry for each word. Returns their number."""
     count = last = 0

@@ -16,15 +16,14 @@ from fastbow.kernels.intrinsics import (
     sort_block,
     sort_few,
 )
-from fastbow.kernels.jit import inline, kernel
+from fastbow.kernels.jit import direct_kernel, inline, kernel
 from fastbow.kernels.layout import NO_NGRAM, UNKNOWN, append_positions, low_bits
 
 
 class Rows(NamedTuple):
     indices: np.ndarray  # int32
     counts: np.ndarray  # int32
-    ends: np.ndarray  # int64, (documents,)
-    lengths: np.ndarray  # int64, (documents,): n-grams in each, the unknown included
+    splits: np.ndarray  # int64, (documents + 1,)
 
 
 @inline
@@ -118,7 +117,7 @@ def _append_known(
     return count
 
 
-@kernel
+@direct_kernel
 def emit_rows(
     columns: np.ndarray,
     widths: np.ndarray,
@@ -128,12 +127,14 @@ def emit_rows(
     signed: bool,
     keys: np.ndarray,
     rows: Rows,
+    lengths: np.ndarray,
 ) -> int:
     """Count each document's columns, in rising order. Returns the number of entries.
 
     With `oov`, unknown n-grams count in column 0. `keys` is uint32 scratch, three for each n-gram.
+    `lengths`, int64, gets the number of each document's n-grams, the unknown included.
     """
-    at = last = 0
+    rows.splits[0] = at = last = 0
     for document in range(len(document_ends)):
         first, last = last, document_ends[document]
         known = length = 0
@@ -151,8 +152,8 @@ def emit_rows(
             at = _count_by_sorting(keys, known, rows, at)
         if signed:
             at = _apply_signs(rows, start, at)
-        rows.ends[document] = at
-        rows.lengths[document] = length
+        rows.splits[document + 1] = at
+        lengths[document] = length
     return at
 
 
@@ -164,14 +165,14 @@ def emit_sequences(
     oov_id: int,
     longest: int,
     ids: np.ndarray,
-    row_ends: np.ndarray,
+    row_splits: np.ndarray,
 ) -> int:
     """List each document's first `longest` ids, by width and then by place. Returns their number.
 
     Unknown n-grams become `oov_id`, or are left out if that is 0.
     """
     limit = NO_NGRAM if oov_id else UNKNOWN
-    at = last = 0
+    row_splits[0] = at = last = 0
     for document in range(len(document_ends)):
         first, last = last, document_ends[document]
         start = at
@@ -181,7 +182,7 @@ def emit_sequences(
                 ids[uint64(at)] = oov_id if row[word] == UNKNOWN else row[word]
                 at += row[word] < limit
         at = start + min(at - start, longest)
-        row_ends[document] = at
+        row_splits[document + 1] = at
     return at
 
 

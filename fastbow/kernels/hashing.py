@@ -4,7 +4,7 @@ import numpy as np
 from numpy import int64, uint64
 
 from fastbow.kernels.intrinsics import folded_product
-from fastbow.kernels.jit import inline, kernel
+from fastbow.kernels.jit import direct_kernel, inline, kernel
 from fastbow.kernels.layout import NO_NGRAM, Words, end_runs, load_16
 
 # Fractional parts of the square roots of 2, 3, 5 and 7.
@@ -28,7 +28,7 @@ def hash_bytes(text: np.ndarray, start: int, size: int, seed: uint64) -> uint64:
         size -= 16
 
 
-@kernel
+@direct_kernel
 def hash_columns(
     words: Words, bins: int, first_column: int, hashes: np.ndarray, columns: np.ndarray
 ) -> None:

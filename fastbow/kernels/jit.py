@@ -1,5 +1,6 @@
 """How kernels are compiled and cached."""
 
+import functools
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
@@ -34,6 +35,26 @@ def kernel(function: Callable[..., Any], *, nogil: bool = True) -> Callable[...,
 def kernel_with_gil(function: Callable[..., Any]) -> Callable[..., Any]:
     """A kernel that may call Python's C API."""
     return kernel(function, nogil=False)
+
+
+def direct_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A kernel whose argument types are checked on the first call only.
+
+    Finding the types of named tuples takes ten times as long as the work on a short text. Every
+    array must be the engine's own. Under NUMBA_BOUNDSCHECK=1 all calls are checked.
+    """
+    checked: Any = kernel(function)
+    if BOUNDS_CHECKS:
+        return checked
+
+    def first_call(*arguments: Any) -> Any:
+        nonlocal compiled
+        result = checked(*arguments)
+        compiled = checked.get_overload(checked.signatures[0])
+        return result
+
+    compiled = first_call
+    return functools.wraps(function)(lambda *arguments: compiled(*arguments))
 
 
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:

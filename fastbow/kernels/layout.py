@@ -19,11 +19,12 @@ from fastbow.kernels.intrinsics import (
 from fastbow.kernels.jit import inline
 
 # Spare elements after every buffer of ours, so that wide loads and stores need no tail case.
-SLACK = 4 * LANES
+SLACK = 5 * LANES
 _GROUP = 16
 
 # Every `Words.text` starts with these bytes, for words that the documents do not spell out.
 PREAMBLE = " \N{REPLACEMENT CHARACTER}".encode().ljust(8)
+FIRST_BYTE = len(PREAMBLE)
 PADDING_AT = 0
 REPLACEMENT_AT = 1
 SPACE = ord(" ")
@@ -45,7 +46,8 @@ class Words(NamedTuple):
 
 def for_kernel(array: Any, dtype: Any) -> np.ndarray:
     """An outside array in the one form that kernels are compiled for."""
-    return np.require(array, dtype, ["C", "A", "W"]).view(np.ndarray)
+    array = np.ascontiguousarray(array, dtype)
+    return array if array.flags.behaved else array.copy()
 
 
 @inline

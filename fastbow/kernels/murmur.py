@@ -4,7 +4,7 @@ import numpy as np
 from numpy import int32, int64, uint32, uint64
 
 from fastbow.kernels.intrinsics import choose
-from fastbow.kernels.jit import inline, kernel
+from fastbow.kernels.jit import direct_kernel, inline
 from fastbow.kernels.layout import (
     KEY_MASKS,
     NO_NGRAM,
@@ -65,7 +65,7 @@ def _hash_slices(
             row[index] = _absorb_16(row[index], low, high, ends[index] - start)
 
 
-@kernel
+@direct_kernel
 def join_words(words: Words, gap: int, joined: Words) -> None:
     """Copy words end to end, with `gap` spaces (0 or 1) between them."""
     at = int64(0)
@@ -77,7 +77,7 @@ def join_words(words: Words, gap: int, joined: Words) -> None:
         at += size + gap
 
 
-@kernel
+@direct_kernel
 def murmur_columns(
     joined: Words,
     widths: np.ndarray,

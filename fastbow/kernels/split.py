@@ -5,25 +5,21 @@ from numpy import uint64
 
 from fastbow.kernels.intrinsics import LANES, bytes_in
 from fastbow.kernels.jit import kernel
-from fastbow.kernels.layout import PREAMBLE, append_positions, low_bits
+from fastbow.kernels.layout import FIRST_BYTE, append_positions, low_bits
 
 MAX_RANGES = 7
 MAX_SHORTEST_WORD = 32  # characters: skipping that many stays within SLACK
 
-_FIRST_BYTE = len(PREAMBLE)
 _APOSTROPHE = tuple(b"''")
 _VISIBLE_ASCII = tuple(b"!~")
 _ONE = uint64(1)
 _LAST_BIT = uint64(63)
-_CHARACTER_SIZES = np.repeat(
-    np.arange(1, 5, dtype=uint64), [0xC0, 0x20, 0x10, 0x10]
-)  # by first byte
+_SIZE_BY_FIRST_BYTE = np.repeat(np.arange(1, 5, dtype=uint64), [0xC0, 0x20, 0x10, 0x10])
 
 
 @kernel
 def split_words(
     text: np.ndarray,
-    text_ends: np.ndarray,
     letters: tuple[int, ...],
     inner_apostrophes: bool,
     punctuation_words: bool,
@@ -31,11 +27,14 @@ def split_words(
     ends: np.ndarray,
     document_ends: np.ndarray,
 ) -> int:
-    """Words are runs of bytes in the MAX_RANGES ranges `letters`. Returns their number."""
+    """Words are runs of bytes in the MAX_RANGES ranges `letters`. Returns their number.
+
+    `document_ends` comes in counted in bytes, and goes out counted in words.
+    """
     started = ended = 0
-    end = _FIRST_BYTE
-    for document in range(len(text_ends)):
-        start, end = end, text_ends[document]
+    end = FIRST_BYTE
+    for document in range(len(document_ends)):
+        start, end = end, document_ends[document]
         letter_carry = joined_carry = alone_carry = uint64(0)
         upcoming = bytes_in(text, start, letters) & low_bits(end - start)
         for block in range(start, end + 1, LANES):
@@ -72,7 +71,7 @@ def drop_short_words(
             start, end = starts[word], ends[word]
             at = uint64(start)
             for _ in range(shortest - 1):
-                at += _CHARACTER_SIZES[text[at]]
+                at += _SIZE_BY_FIRST_BYTE[text[at]]
             starts[uint64(kept)] = start
             ends[uint64(kept)] = end
             kept += at < end
@@ -87,3 +86,12 @@ def replace_words(
     """Give each word the bounds `replacements[id]`."""
     for word in range(len(ids)):
         starts[word], ends[word] = replacements[ids[word], 0], replacements[ids[word], 1]
+
+
+@kernel
+def total_size(starts: np.ndarray, ends: np.ndarray) -> int:
+    """The bytes of all words, for sizing the arrays of a later stage."""
+    total = 0
+    for word in range(len(starts)):
+        total += np.int64(np.uint32(ends[word] - starts[word]))
+    return total

@@ -14,9 +14,9 @@ from fastbow.kernels.intrinsics import (
     trailing_zeros,
 )
 from fastbow.kernels.jit import inline, kernel
-from fastbow.kernels.layout import PREAMBLE, SPACE, low_bits
+from fastbow.kernels.layout import FIRST_BYTE, PREAMBLE, SPACE, low_bits
 
-_FIRST_BYTE = len(PREAMBLE)
+_PREAMBLE = int.from_bytes(PREAMBLE, "little")
 _PUNCTUATION = tuple(b"!/:@[`{~")
 _NOT_ASCII = (0x80, 0xFF)
 _CONTINUATION = (0x80, 0xBF)
@@ -34,6 +34,7 @@ FLAG_HALF = 5
 MARK = 6  # belongs to the character before it
 JOINER = 7  # writes nothing, but makes one word of the emoji around it
 _JOINER_BYTES = int.from_bytes("\N{ZERO WIDTH JOINER}".encode(), "little")
+FOLDED = 0x80
 MAX_GROWTH = 3  # a character of two bytes can become six
 
 _INVALID = TABLE_SIZE - 1
@@ -123,25 +124,26 @@ def _stage(spans: np.ndarray, document: int, staged: np.ndarray) -> tuple[int, i
 def rewrite_characters(
     spans: np.ndarray,
     tables: np.ndarray,
-    folded: np.ndarray,
     lower: bool,
+    marks: np.ndarray,
     codes: np.ndarray,
     staged: np.ndarray,
     text: np.ndarray,
     text_ends: np.ndarray,
-    troubles: np.ndarray,
 ) -> bool:
     """Standardize UTF-8 documents into `text`, which needs MAX_GROWTH times their size.
 
     `tables`, int64 (2, TABLE_SIZE), has a character table for documents as given and one for
-    those marked as `folded`. Returns whether any document has `troubles`: the bits `1 << UNSEEN`
-    and `1 << CONTEXTUAL`. `codes` (uint32) and `staged` (uint8) are scratch.
+    those whose `marks` (uint8) have the bit FOLDED. Returns whether any document has been marked
+    with a trouble: `1 << UNSEEN` or `1 << CONTEXTUAL`. `codes` (uint32) and `staged` are scratch.
     """
-    at = _FIRST_BYTE
+    store_8(text, 0, _PREAMBLE)
+    at = FIRST_BYTE
     troubled = False
     for document in range(len(spans)):
         size, upcoming = _stage(spans, document, staged)
-        table = tables[folded[document]]
+        folded = marks[document] & FOLDED
+        table = tables[int(folded != 0)]
         previous = PLAIN
         trouble = decoded = 0
         for block in range(0, size, LANES):
@@ -153,11 +155,11 @@ def rewrite_characters(
                 at, previous, met = _rewrite_block(codes, firsts, table, text, at, previous)
                 trouble |= met
             else:
-                copy_block(text, at, staged, block, lower and not folded[document])
+                copy_block(text, at, staged, block, lower and not folded)
                 at, decoded, previous = at + length, decoded + length, PLAIN
         trouble |= (decoded != size) << CONTEXTUAL
         text_ends[document] = at
-        troubles[document] = trouble
+        marks[document] = folded | trouble
         troubled |= trouble != 0
     return troubled
 
@@ -188,7 +190,8 @@ def copy_bytes_as_keras(
     text_ends: np.ndarray,
 ) -> None:
     """Standardize documents byte by byte: only ASCII is lowered or deleted."""
-    at = _FIRST_BYTE
+    store_8(text, 0, _PREAMBLE)
+    at = FIRST_BYTE
     for document in range(len(spans)):
         size, upcoming = _stage(spans, document, staged)
         for block in range(0, size, LANES):

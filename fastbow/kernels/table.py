@@ -24,7 +24,7 @@ from fastbow.kernels.intrinsics import (
     store_8,
     trailing_zeros,
 )
-from fastbow.kernels.jit import inline, kernel
+from fastbow.kernels.jit import direct_kernel, inline
 from fastbow.kernels.layout import (
     KEY_MASKS,
     NO_NGRAM,
@@ -173,7 +173,7 @@ def _try_heads(table: Table, batch: Batch, add: np.ndarray, ids: np.ndarray) -> 
         doubts[index] = missed & (high != 0) & (elsewhere | (add[index] != 0))
 
 
-@kernel
+@direct_kernel
 def find_ngrams(
     table: Table, words: Words, add: np.ndarray, columns: np.ndarray, batch: Batch, ids: np.ndarray
 ) -> bool:
@@ -217,7 +217,7 @@ def find_ngrams(
     return True
 
 
-@kernel
+@direct_kernel
 def rechain(table: Table) -> None:
     """Link all entries into zeroed `heads`."""
     seeds = _seeds(table)
@@ -243,7 +243,7 @@ def _take_last_word(table: Table, entry: uint64) -> tuple[uint64, uint64]:
     return table.keys[entry, 0] >> _HALF, table.keys[entry, 0] & uint64(_ID)
 
 
-@kernel
+@direct_kernel
 def measure_terms(table: Table, ids: np.ndarray, gap: int, offsets: np.ndarray) -> None:
     """Fill `offsets`, int64 (ids + 1,), for `spell_terms`."""
     offsets[0] = end = int64(0)
@@ -255,7 +255,7 @@ def measure_terms(table: Table, ids: np.ndarray, gap: int, offsets: np.ndarray) 
         offsets[index + 1] = end
 
 
-@kernel
+@direct_kernel
 def spell_terms(
     table: Table,
     ids: np.ndarray,

@@ -25,3 +25,14 @@ def tally_ngrams(
                 tally[entry, OCCURRENCES] += 1
                 tally[entry, DOCUMENTS] += tally[entry, LAST_DOCUMENT] != number
                 tally[entry, LAST_DOCUMENT] = number
+
+
+@kernel
+def take_counted(tally: np.ndarray, ids: np.ndarray, counts: np.ndarray) -> int:
+    """List the ids past 0 that occurred, with their `counts`, int64 (n, 2). Returns how many."""
+    at = uint64(0)
+    for entry in range(1, len(ids)):
+        ids[at] = entry
+        counts[at, 0], counts[at, 1] = tally[entry, OCCURRENCES], tally[entry, DOCUMENTS]
+        at += uint64(tally[entry, OCCURRENCES] != 0)
+    return at

@@ -65,9 +65,9 @@ def _push(stack: np.ndarray, height: int, low: int, high: int, depth: int) -> in
 
 def unsorted_group(count: int) -> tuple[np.ndarray, np.ndarray]:
     """The `items` and `groups` with which a sort of `count` terms starts."""
-    items = np.full((count, 2), _GOES_ON, np.uint64)
-    items[:, 1] = np.arange(count)
-    return items, np.array([[0, count, -_KEY_BYTES]][: count > 1], np.int64).reshape(-1, 3)
+    items = np.empty((count, 2), np.uint64)
+    items[:, 0], items[:, 1] = _GOES_ON, np.arange(count)
+    return items, np.array([[0, count, -_KEY_BYTES]], np.int64)[: count > 1]
 
 
 @kernel

@@ -6,7 +6,7 @@ import numpy as np
 from numpy import uint64
 
 from fastbow.kernels.emit import Rows
-from fastbow.kernels.jit import kernel
+from fastbow.kernels.jit import direct_kernel
 
 # What a count becomes before it is multiplied by the idf.
 COUNT, PRESENCE, LOGARITHM = range(3)
@@ -16,14 +16,13 @@ _TABULATED = 256
 _LOGARITHMS = 1 + np.log(np.maximum(np.arange(_TABULATED), 1))
 
 
-@kernel
+@direct_kernel
 def weigh_rows(
-    rows: Rows, frequency: int, by_length: bool, idf: np.ndarray, norm: int, values: np.ndarray
+    rows: Rows, frequency: int, lengths: np.ndarray, idf: np.ndarray, norm: int, values: np.ndarray
 ) -> None:
-    """Fill `values`, float64. An empty `idf` (float64) is left out."""
-    last = 0
-    for document in range(len(rows.ends)):
-        first, last = last, rows.ends[document]
+    """Fill `values`, float64. `lengths` (to divide by) and `idf` are left out if empty."""
+    for document in range(len(rows.splits) - 1):
+        first, last = rows.splits[document], rows.splits[document + 1]
         total = 0.0
         for index in range(uint64(first), uint64(last)):
             count = rows.counts[index]
@@ -34,7 +33,7 @@ def weigh_rows(
                 value *= idf[uint64(rows.indices[index])]
             values[index] = value
             total += value * value if norm == L2_NORM else abs(value)
-        divisor = float(rows.lengths[document]) if by_length else 1.0
+        divisor = float(lengths[document]) if len(lengths) else 1.0
         if norm != NO_NORM:
             divisor = math.sqrt(total) if norm == L2_NORM else total
         if divisor != 0 and divisor != 1:

@@ -2,17 +2,19 @@
 
 import functools
 import io
-from typing import Any
+import operator
+from typing import Any, NamedTuple
 
 import numpy as np
 import sklearn
-from scipy.sparse import csr_matrix
+from scipy.sparse import csr_array, csr_matrix
 from sklearn.feature_extraction.text import CountVectorizer
 
 from fastbow.columns import Columns
 from fastbow.documents import Documents
 from fastbow.encoder import Encoder
 from fastbow.limits import MAX_WIDTH
+from fastbow.patterns import DEFAULT_PATTERN
 from fastbow.scanner import Scanner
 from fastbow.tokenizer import Tokenizer
 from fastbow.weighting import Weighting
@@ -29,58 +31,81 @@ _HOOKS = (
     "_char_ngrams",
     "_char_wb_ngrams",
 )
+_hooks_of = operator.attrgetter(*_HOOKS)
+_STOCK_HOOKS = _hooks_of(CountVectorizer)
 _SPLITS = {"word": "words", "char": "characters", "char_wb": "characters_within_words"}
 _ACCENTS = {None: False, "unicode": True, "ascii": "ascii"}
 _SHORTEST_PADDED_WORD = 3
 _STRING_TYPES = ("str", "string", "string[pyarrow]", "large_string", "string_view")
+_PYTHON_STRINGS = {str, np.str_}
+_REMEMBERED_SETTINGS = 16
+_valid_settings: set[tuple[type, str]] = set()
+
+
+def validate(estimator: Any) -> None:
+    """scikit-learn's check of the parameters, which outlasts a small fit: once for each setting."""
+    setting = (
+        type(estimator),
+        repr(list(map(vars(estimator).get, estimator._parameter_constraints))),
+    )
+    if setting not in _valid_settings and not sklearn.get_config()["skip_parameter_validation"]:
+        estimator._validate_params()
+        if len(_valid_settings) >= _REMEMBERED_SETTINGS:
+            _valid_settings.clear()
+        _valid_settings.add(setting)
 
 
 def scanner_for(estimator: Any) -> Scanner | None:
     """None if the parameters, or a subclass's methods, need scikit-learn's own analyzer."""
-    kind, own = type(estimator), vars(estimator)
-    if any(getattr(kind, h) is not getattr(CountVectorizer, h) or h in own for h in _HOOKS):
+    if _hooks_of(type(estimator)) != _STOCK_HOOKS or not vars(estimator).keys().isdisjoint(_HOOKS):
         return None
-    in_words = estimator.analyzer == "word"
+    in_words, stop_words = estimator.analyzer == "word", None
     if estimator.preprocessor is not None or (in_words and estimator.tokenizer is not None):
         return None
-    estimator.build_analyzer()  # for its errors and warnings
+    if in_words and estimator.stop_words is not None:
+        estimator.build_analyzer()  # for its errors and warnings
+        stop_words = frozenset(estimator.get_stop_words())
     try:
-        word_options = {}
-        if in_words:
-            stop_words = frozenset(estimator.get_stop_words() or ())
-            word_options = {"pattern": estimator.token_pattern, "stop_words": stop_words}
-        return _scanner(
-            *estimator.ngram_range,
-            split=_SPLITS[estimator.analyzer],
-            lowercase=estimator.lowercase,
-            strip_accents=_ACCENTS[estimator.strip_accents],
-            **word_options,
-        )
+        low, high = estimator.ngram_range
+        pattern = estimator.token_pattern if in_words else DEFAULT_PATTERN
+        folding = estimator.lowercase, estimator.strip_accents
+        return _scanner(estimator.analyzer, low, high, *folding, pattern, stop_words)
     except (KeyError, TypeError, ValueError):
         return None
 
 
-@functools.lru_cache(maxsize=16)
-def _scanner(low: int, high: int, **options: Any) -> Scanner | None:
+@functools.lru_cache(_REMEMBERED_SETTINGS, typed=True)
+def _scanner(
+    analyzer: str,
+    low: int,
+    high: int,
+    lowercase: bool,
+    strip_accents: str | None,
+    pattern: str,
+    stop_words: frozenset[str] | None,
+) -> Scanner | None:
     # Under "char_wb", a word shorter than every width counts whole; no n-gram rule gives that.
-    within_words = options["split"] == _SPLITS["char_wb"]
-    if not 1 <= low <= high <= MAX_WIDTH or (within_words and low > _SHORTEST_PADDED_WORD):
+    if not 1 <= low <= high <= MAX_WIDTH or (analyzer == "char_wb" and low > _SHORTEST_PADDED_WORD):
         return None
-    return Scanner(Tokenizer(rule="sklearn", **options), tuple(range(low, high + 1)))
+    tokenizer = Tokenizer(
+        rule="sklearn",
+        split=_SPLITS[analyzer],
+        lowercase=lowercase,
+        strip_accents=_ACCENTS[strip_accents],
+        pattern=pattern,
+        stop_words=stop_words,
+    )
+    return Scanner(tokenizer, tuple(range(low, high + 1)))
 
 
-class Corpus:
-    document_frequencies: np.ndarray  # of the vocabulary that was learned from it
-
-    def __init__(self, scanner: Scanner, blocks: list[Documents]) -> None:
-        self.scanner, self.blocks = scanner, blocks
-        self.rows = sum(block.rows for block in blocks)
+class Corpus(NamedTuple):
+    scanner: Scanner
+    blocks: list[Documents]
+    rows: int
 
     def matrix(self, columns: Columns, weighting: Weighting, dtype: Any) -> Any:
-        matrix = Encoder(self.scanner, columns).matrix(self.blocks, self.rows, weighting, dtype)
-        return (
-            matrix if sklearn.get_config()["sparse_interface"] == "sparray" else csr_matrix(matrix)
-        )
+        kind = csr_array if sklearn.get_config()["sparse_interface"] == "sparray" else csr_matrix
+        return Encoder(self.scanner, columns).matrix(self.blocks, self.rows, weighting, dtype, kind)
 
 
 def read(estimator: Any, documents: Any) -> tuple[Corpus | None, Any]:
@@ -92,8 +117,7 @@ def read(estimator: Any, documents: Any) -> tuple[Corpus | None, Any]:
     if scanner is None:
         return None, documents
     texts = documents
-    item_type = str(getattr(documents, "dtype", getattr(documents, "type", ""))).lower()
-    if estimator.input != "content" or item_type not in _STRING_TYPES:
+    if estimator.input != "content" or not _is_string_column(documents):
         texts = documents = list(documents)
         if estimator.input != "content" or not _are_strings(texts):
             texts = [estimator.decode(document) for document in documents]
@@ -105,8 +129,18 @@ def read(estimator: Any, documents: Any) -> tuple[Corpus | None, Any]:
         blocks = list(scanner.blocks(texts))
     except ValueError:
         return None, documents
-    return Corpus(scanner, blocks) if blocks else None, documents
+    return Corpus(scanner, blocks, len(texts)) if blocks else None, documents
+
+
+def _is_string_column(documents: Any) -> bool:
+    """Whether it is a pandas, Polars or Arrow column whose type admits only strings."""
+    if type(documents) is list:
+        return False
+    item_type = getattr(documents, "dtype", None)
+    if item_type is None:
+        item_type = getattr(documents, "type", "")
+    return str(item_type).lower() in _STRING_TYPES
 
 
 def _are_strings(items: Any) -> bool:
-    return set(map(type, items)) <= {str, np.str_}
+    return _PYTHON_STRINGS.issuperset(map(type, items))

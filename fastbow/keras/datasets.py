@@ -12,9 +12,12 @@ from scipy.sparse import csr_array
 from fastbow.extras import require
 from fastbow.keras import blocks
 from fastbow.keras.feed import Chunk, Feed
+from fastbow.keras.inputs import is_tf
 from fastbow.keras.outputs import sparse_arrays
 
 _BATCHES_AHEAD = 4
+_BATCHES_AT_ONCE = 3
+_SAMPLE_ROWS = 256
 Batch = tuple[Any, ...]
 # Lays out a chunk's entries as (bounds of the batches, *arrays).
 Pack = Callable[[csr_array, int], tuple[np.ndarray, ...]]
@@ -56,7 +59,7 @@ def tf_dataset(
     feed = Feed(
         vectorizer, texts, labels, sample_weight, classes, batch_size, shuffle, seed, num_texts
     )
-    width = feed.sample.matrix.shape[1]
+    width = feed.example.matrix.shape[1]
 
     def assemble(num_rows: Any, indices: Any, values: Any) -> Any:
         return tf.SparseTensor(indices, values, tf.stack([num_rows, width]))
@@ -84,8 +87,8 @@ def batches(
     feed = Feed(
         vectorizer, texts, labels, sample_weight, classes, batch_size, shuffle, seed, num_texts
     )
-    width = feed.sample.matrix.shape[1]
-    capacity = blocks.usual_capacity(feed.sample.matrix, feed.batch_size)
+    width = feed.example.matrix.shape[1]
+    capacity = blocks.usual_capacity(feed.sample(_SAMPLE_ROWS).matrix, feed.batch_size)
     pack = functools.partial(blocks.pack, capacity=capacity)
     on_tensorflow = keras.backend.backend() == "tensorflow"
     zeros = keras.ops.zeros if on_tensorflow else np.zeros
@@ -129,36 +132,84 @@ def _cut(span: Any, arrays: Any, targets: Any, assemble: Callable[..., Any]) -> 
 def _dataset(feed: Feed, pack: Pack, assemble: Callable[..., Any]) -> Any:
     import tensorflow as tf
 
+    signature = tf.nest.map_structure(
+        lambda array: tf.TensorSpec((None, *array.shape[1:]), array.dtype),
+        _packed(feed.example, pack, feed.batch_size),
+    )
+    make = _by_batches if feed.suits_single_batches else _by_chunks
+    # There is nothing to tune or rewrite, and the end of a pass can wait long for the tuner.
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    options.experimental_optimization.apply_default_optimizations = False
+    return make(feed, pack, assemble, signature).prefetch(_BATCHES_AHEAD).with_options(options)
+
+
+def _by_batches(feed: Feed, pack: Pack, assemble: Callable[..., Any], signature: Any) -> Any:
+    """A callback for each batch. Its one function is ready in a third of a generator's time."""
+    import tensorflow as tf
+
+    count, epochs = feed.num_batches, itertools.count()
+    _, array_specs, target_specs = signature
+    specs = [tf.TensorSpec((), tf.int64), *array_specs, *target_specs]
+
+    def make_batch(number: int) -> tuple[Any, ...]:
+        chunk = feed.batch(*divmod(int(number), count))
+        _, *arrays = pack(chunk.matrix, feed.batch_size)
+        return np.int64(chunk.matrix.shape[0]), *arrays, *chunk.targets
+
+    def fetch(number: Any) -> Any:
+        tensors = tf.numpy_function(make_batch, [number], [spec.dtype for spec in specs])
+        for tensor, spec in zip(tensors, specs, strict=True):
+            tensor.set_shape(spec.shape)
+        first_target = 1 + len(array_specs)
+        return _element((assemble(*tensors[:first_target]), *tensors[first_target:]))
+
+    def next_epoch(_: Any) -> Any:
+        first = tf.numpy_function(lambda: np.int64(next(epochs) * count), [], tf.int64)
+        return tf.data.Dataset.range(first, first + count)
+
+    numbers = tf.data.Dataset.range(count)
+    if feed.shuffle:
+        numbers = _counted(tf.data.Dataset.range(1).flat_map(_plain(next_epoch)), feed)
+    return numbers.map(_plain(fetch), num_parallel_calls=_BATCHES_AT_ONCE, deterministic=True)
+
+
+def _by_chunks(feed: Feed, pack: Pack, assemble: Callable[..., Any], signature: Any) -> Any:
+    """A generator of chunks, which are cut into batches inside the graph."""
+    import tensorflow as tf
+
     epochs = itertools.count()
-    # Converting these few lines would take AutoGraph longer than a pass over a small corpus.
-    plain = tf.autograph.experimental.do_not_convert
 
     def packed_chunks() -> Iterator[tuple[Any, ...]]:
         return (_packed(chunk, pack, feed.batch_size) for chunk in feed.chunks(next(epochs)))
 
     def cut_chunk(spans: Any, arrays: Any, targets: Any) -> Any:
         def cut(span: Any) -> Any:
-            batch = _cut(tf.unstack(span), arrays, targets, assemble)
-            return batch[0] if isinstance(batch[-1], tf.SparseTensor) else batch
+            return _element(_cut(tf.unstack(span), arrays, targets, assemble))
 
-        return tf.data.Dataset.from_tensor_slices(spans).map(plain(cut))
+        return tf.data.Dataset.from_tensor_slices(spans).map(_plain(cut))
 
-    signature = tf.nest.map_structure(
-        lambda array: tf.TensorSpec((None, *array.shape[1:]), array.dtype),
-        _packed(feed.sample, pack, feed.batch_size),
-    )
     chunks = tf.data.Dataset.from_generator(packed_chunks, output_signature=signature)
+    return _counted(chunks.prefetch(1).flat_map(_plain(cut_chunk)), feed)
+
+
+def _element(batch: Batch) -> Any:
+    """A sparse tensor with no labels stands alone."""
+    return batch[0] if is_tf(batch[-1], "SparseTensor") else batch
+
+
+def _counted(dataset: Any, feed: Feed) -> Any:
+    import tensorflow as tf
+
     length = tf.data.INFINITE_CARDINALITY if feed.num_batches is None else feed.num_batches
-    # There is nothing to tune, and the end of a pass can wait a long time for the tuner's thread.
-    options = tf.data.Options()
-    options.autotune.enabled = False
-    return (
-        chunks.prefetch(1)
-        .flat_map(plain(cut_chunk))
-        .apply(tf.data.experimental.assert_cardinality(length))
-        .prefetch(_BATCHES_AHEAD)
-        .with_options(options)
-    )
+    return dataset.apply(tf.data.experimental.assert_cardinality(length))
+
+
+def _plain(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Converting these few lines would take AutoGraph longer than a pass over a small corpus."""
+    import tensorflow as tf
+
+    return tf.autograph.experimental.do_not_convert(function)
 
 
 class _TableBatches(keras.utils.PyDataset):
@@ -166,20 +217,16 @@ class _TableBatches(keras.utils.PyDataset):
 
     def __init__(self, feed: Feed, cut: Callable[[Chunk], Iterator[Batch]]) -> None:
         super().__init__()
-        self._feed, self._cut, self._epochs = feed, cut, itertools.count()
-        self._order = feed.order(feed.table.num_rows, next(self._epochs), 0)
+        self._feed, self._cut, self._epoch = feed, cut, 0
 
     def __len__(self) -> int:
         return self._feed.num_batches
 
     def __getitem__(self, index: int) -> Batch:
-        feed = self._feed
-        start = range(0, len(self._order), feed.batch_size)[index]
-        chunk = feed.vectorize(feed.table.take(self._order[start : start + feed.batch_size]))
-        return next(self._cut(chunk))
+        return next(self._cut(self._feed.batch(self._epoch, index)))
 
     def on_epoch_end(self) -> None:
-        self._order = self._feed.order(len(self._order), next(self._epochs), 0)
+        self._epoch += 1
 
 
 class _StreamedBatches(keras.utils.PyDataset):

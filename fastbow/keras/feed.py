@@ -14,7 +14,7 @@ from fastbow.keras.table import Table
 # Enough to repay the cost of a generator's step.
 _CHUNK_BYTES = 2**21
 _CHUNK_BATCHES = 256
-_SAMPLE_ROWS = 256
+_FEW_BATCHES, _LARGE_BATCH_BYTES = 200, 2**17
 # A stream is shuffled within windows of this much text.
 _WINDOW_BYTES = 2**26
 
@@ -44,9 +44,10 @@ class Feed:
         if not isinstance(batch_size, int | np.integer) or batch_size < 1:
             raise ValueError(f"batch_size must be a positive integer, not {batch_size!r}.")
         self.batch_size = int(batch_size)
-        self._vectorizer, self._classes, self._shuffle = vectorizer, classes, shuffle
+        self._vectorizer, self._classes, self.shuffle = vectorizer, classes, shuffle
         # Python's generator is the one that `keras.utils.set_random_seed` seeds.
         self._seed = random.getrandbits(63) if seed is None else seed
+        self._last_order = -1, np.arange(0)
         self.table: Any = None  # For rows in memory.
         if sparse.issparse(texts) or holds_texts(texts):
             self.table = first = Table.of(texts, labels, sample_weight, classes=classes)
@@ -72,8 +73,15 @@ class Feed:
         self.num_batches: Any = None if num_texts is None else -(-num_texts // self.batch_size)
         ends = sorted(itertools.chain(*ranges))
         self.label_range = (*ends[:1], *ends[-1:])
-        spread = np.linspace(0, first.num_rows - 1, min(first.num_rows, _SAMPLE_ROWS), dtype=int)
-        self.sample = self.vectorize(first.take(spread))
+        self._first = first
+        self.example = self.sample(1)
+
+    def sample(self, size: int) -> Chunk:
+        """Up to `size` rows, from all over those in memory or the start of a stream."""
+        rows = self._first.num_rows
+        return self.vectorize(
+            self._first.take(np.linspace(0, rows - 1, min(rows, size), dtype=int))
+        )
 
     def vectorize(self, table: Table) -> Chunk:
         if sparse.issparse(table.documents):
@@ -88,20 +96,36 @@ class Feed:
             )
         return Chunk(matrix, table.targets)
 
-    def order(self, num_rows: int, *epoch_and_window: int) -> np.ndarray:
-        if not self._shuffle:
+    @property
+    def suits_single_batches(self) -> bool:
+        """Whether batches can be made one by one, and are few or large enough to repay a call."""
+        if self.table is None:
+            return False
+        return self.num_batches <= max(_FEW_BATCHES, self.table.size // _LARGE_BATCH_BYTES)
+
+    def batch(self, epoch: int, index: int) -> Chunk:
+        """One batch of the rows in memory. Threads may ask at once."""
+        known_epoch, order = self._last_order
+        if epoch != known_epoch:
+            order = self._order(self.table.num_rows, epoch, 0)
+            self._last_order = epoch, order
+        start = range(0, len(order), self.batch_size)[index]
+        return self.vectorize(self.table.take(order[start : start + self.batch_size]))
+
+    def _order(self, num_rows: int, *epoch_and_window: int) -> np.ndarray:
+        if not self.shuffle:
             return np.arange(num_rows)
         return np.random.default_rng([self._seed, *epoch_and_window]).permutation(num_rows)
 
     def chunks(self, epoch: int) -> Iterator[Chunk]:
         """One pass over the rows. Only the last chunk may end in a short batch."""
-        limit = _WINDOW_BYTES if self._shuffle else _CHUNK_BYTES
+        limit = _WINDOW_BYTES if self.shuffle else _CHUNK_BYTES
         windows = self._windows(limit) if self.table is None else [self.table]
         count = 0
         for number, window in enumerate(windows):
             count += window.num_rows
             self._check_count(count, is_final=False)
-            order = self.order(window.num_rows, epoch, number)
+            order = self._order(window.num_rows, epoch, number)
             batch_bytes = window.size * self.batch_size / window.num_rows
             step = self.batch_size * int(np.clip(_CHUNK_BYTES // batch_bytes, 1, _CHUNK_BATCHES))
             for start in range(0, len(order), step):

@@ -50,7 +50,7 @@ class Flat(NamedTuple):
 
     # (texts,), or (words, row_splits), or, from TensorFlow, (joined words, row_splits, sizes).
     arrays: tuple[Any, ...]
-    shape: tuple[Any, ...]  # How the documents were arranged.
+    shape: tuple[Any, ...]  # How the documents were arranged; (-1,) is a row of any length.
     is_ragged: bool = True  # False where the input itself gave every document the same length.
 
     @classmethod
@@ -58,7 +58,15 @@ class Flat(NamedTuple):
         texts = without_last_axis(to_array(texts))
         if not (isinstance(texts, np.ndarray) or in_graph(texts)):
             return cls((texts,), (len(texts),))
+        if len(texts.shape) == 1:  # asking a graph for its length would double the time to trace
+            return cls((texts,), (-1 if texts.shape[0] is None else texts.shape[0],))
         return cls((_flat(texts),), _shape(texts))
+
+    @property
+    def known_count(self) -> int | None:
+        """The number of documents, unless only the running graph knows it."""
+        known = all(isinstance(size, int) and size >= 0 for size in self.shape)
+        return math.prod(self.shape) if known else None
 
     @classmethod
     def of_words(cls, words: Any) -> "Flat":

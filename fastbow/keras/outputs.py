@@ -1,6 +1,5 @@
 """What the engine returns, as the tensors that Keras's layer returns."""
 
-import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -11,6 +10,8 @@ from scipy.sparse import csr_array
 
 from fastbow.keras import pool
 from fastbow.keras.inputs import Flat, in_graph
+from fastbow.kernels.emit import list_coordinates
+from fastbow.kernels.layout import for_kernel
 
 BAG_MODES = ("multi_hot", "count", "tf_idf")
 _UNSAVEABLE = (
@@ -37,12 +38,10 @@ class Format(NamedTuple):
 
 def sparse_arrays(matrix: csr_array, batch_size: int | None = None) -> tuple[np.ndarray, ...]:
     """The indices and values of a `tf.SparseTensor`. Rows count from 0 in each batch."""
-    batch_size = batch_size or max(matrix.shape[0], 1)
-    rows = (np.arange(matrix.shape[0]) % batch_size).astype(np.min_scalar_type(batch_size))
-    indices = pool.empty((matrix.nnz, 2), np.int64)
-    indices[:, 0] = np.repeat(rows, np.diff(matrix.indptr))
-    indices[:, 1] = matrix.indices
-    return indices, matrix.data
+    coordinates = pool.empty((len(matrix.data), 2), np.int64)
+    indices, row_splits = for_kernel(matrix.indices, np.int32), for_kernel(matrix.indptr, np.int64)
+    list_coordinates(indices, row_splits, batch_size or len(row_splits), coordinates)
+    return coordinates, matrix.data
 
 
 def to_backend(result: Any, documents: Flat, form: Format) -> Any:
@@ -82,8 +81,12 @@ def to_tensorflow(transform: Callable[..., Any], documents: Flat, form: Format) 
         bags = tf.cast(tf.convert_to_tensor(bags), form.dtype)
         return bags if len(shape) == 1 else tf.reshape(bags, [*shape, form.width])
     if form.mode in BAG_MODES:
-        indices, values = run(sparse_arrays, ("int64", [None, 2]), ("float32", [None]))
-        bags = tf.SparseTensor(indices, tf.cast(values, form.dtype), [math.prod(shape), form.width])
+        indices, values, dense_shape = run(
+            lambda matrix: (*sparse_arrays(matrix), np.array([matrix.shape[0], form.width])),
+            *(("int64", [None, 2]), ("float32", [None]), ("int64", [2])),
+        )
+        bags = tf.SparseTensor(indices, tf.cast(values, form.dtype), dense_shape)
+        bags.set_shape([documents.known_count, form.width])
         return bags if len(shape) == 1 else tf.sparse.reshape(bags, [*shape, form.width])
 
     if form.ragged:

@@ -41,6 +41,13 @@ def in_parts(*columns, size=37):
         yield tuple(column[start : start + size] for column in columns)
 
 
+@pytest.fixture(params=["by batches", "by chunks"] if BACKEND != "torch" else ["by batches"])
+def _either_route(request, monkeypatch):
+    if request.param == "by chunks":
+        monkeypatch.setattr(feed, "_FEW_BATCHES", 0)
+
+
+@pytest.mark.usefixtures("_either_route")
 @pytest.mark.parametrize("container", [list, np.array, pd.Series, pa.array, "matrix", "stream"])
 @pytest.mark.parametrize("shuffle", [False, True])
 def test_every_row_comes_once_with_its_label_and_weight(
@@ -63,6 +70,7 @@ def test_every_row_comes_once_with_its_label_and_weight(
     np.testing.assert_array_equal(weights, labels / 2)
 
 
+@pytest.mark.usefixtures("_either_route")
 @pytest.mark.parametrize("streamed", [False, True])
 def test_each_epoch_has_a_new_order_that_the_seed_fixes(pipeline, corpus, vectorizer, streamed):
     source = (corpus[0], np.arange(403))

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from fastbow.columns import Columns
 from fastbow.documents import Documents
@@ -18,9 +17,6 @@ from fastbow.scratch import borrow_output_scratch, borrow_scratch
 from fastbow.weighting import Weighting
 
 _MAX_INT32 = 2**31 - 1
-_EMPTY_MATRIX = csr_array((0, 0))
-_EMPTY_MATRIX.has_canonical_format = True
-_CANONICAL = vars(_EMPTY_MATRIX)
 _FOR_EMITTING = (3, np.uint32), (1, np.int64)
 _ENTRIES = (1, np.int32), (1, np.int32)
 
@@ -49,24 +45,31 @@ class Encoder(NamedTuple):
     columns: Columns
     threads: int | None = None
 
+    def entries(
+        self, blocks: Iterable[Documents], rows: int | None, weighting: Weighting, dtype: Any
+    ) -> list[np.ndarray]:
+        """The indices, values and row splits of `matrix`."""
+        return join(
+            lambda block: self.count_block(block, weighting), blocks, rows, dtype, self.threads
+        )
+
     def matrix(
         self,
         blocks: Iterable[Documents],
         rows: int | None,
         weighting: Weighting,
         dtype: Any,
-        kind: type = csr_array,
+        kind: str = "csr_array",
     ) -> Any:
-        indices, values, row_splits = join(
-            lambda block: self.count_block(block, weighting), blocks, rows, dtype, self.threads
-        )
+        indices, values, row_splits = self.entries(blocks, rows, weighting, dtype)
         if len(indices) <= _MAX_INT32 and len(row_splits) <= _MAX_INT32:
             row_splits = row_splits.astype(np.int32)
         else:
             indices = indices.astype(np.int64)
         # The constructor's checks would take longer than vectorizing a short text.
-        matrix: Any = object.__new__(kind)
-        matrix.__dict__ = _CANONICAL.copy()
+        empty = _empty_matrix(kind)
+        matrix = object.__new__(type(empty))
+        matrix.__dict__ = vars(empty).copy()
         matrix._shape = len(row_splits) - 1, self.columns.size
         matrix.data, matrix.indices, matrix.indptr = values, indices, row_splits
         return matrix
@@ -104,3 +107,12 @@ class Encoder(NamedTuple):
             row_splits = np.empty(len(ends) + 1, np.int64)
             count = emit_sequences(matrix, widths, ends, int(columns.oov), length, ids, row_splits)
         return Piece(ids[:count], None, row_splits, output)
+
+
+@functools.cache
+def _empty_matrix(kind: str) -> Any:
+    import scipy.sparse
+
+    matrix = getattr(scipy.sparse, kind)((0, 0))
+    matrix.has_canonical_format = True
+    return matrix

@@ -84,7 +84,9 @@ class Terms:
         return [content[start:end] for start, end in itertools.pairwise(self.offsets.tolist())]
 
     def to_list(self) -> list[str]:
-        return [term.decode("utf-8", "surrogateescape") for term in self.to_bytes()]
+        if not self.content.all():
+            return list(map(decode, self.to_bytes()))
+        return decode(np.insert(self.content, self.offsets[1:], 0).tobytes()).split("\0")[:-1]
 
     def sorted_order(self, threads: int | None) -> tuple[np.ndarray, np.ndarray]:
         """The indices in byte order, and whether each is a repeat of the one before."""

@@ -147,7 +147,7 @@ class Vectorizer:
         if not self.learned.has_columns:
             blocks = list(blocks)
             source = Vectorizer(**self.settings.arguments())._fit(blocks, None)
-        return measure(blocks, source._encoder)
+        return measure(blocks, source.encoder)
 
     def get_vocabulary(self) -> list[str]:
         """The terms in column order. Bytes that are not UTF-8 appear as lone surrogates."""
@@ -217,7 +217,7 @@ class Vectorizer:
         return f"Vectorizer({', '.join(changed)})"
 
     @property
-    def _encoder(self) -> Encoder:
+    def encoder(self) -> Encoder:
         return self.learned.encoder(self.scanner)
 
     @property
@@ -245,7 +245,7 @@ class Vectorizer:
 
     def _count(self, blocks: Iterable[Documents]) -> Any:
         if self.fixed_columns:
-            return ColumnCounts.of(blocks, self._encoder)
+            return ColumnCounts.of(blocks, self.encoder)
         return count_terms(blocks, self.scanner, self.settings)
 
     def _fit(self, blocks: Iterable[Documents], rows: int | None) -> Self:

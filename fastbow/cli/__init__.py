@@ -1,5 +1,6 @@
 """The `fastbow` command. See docs/command.md."""
 
+import gc
 import importlib
 import os
 import sys
@@ -11,6 +12,15 @@ from fastbow.extras import require
 
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
+
+
+def run_as_process() -> int:
+    """Searching the libraries' objects for garbage would take a quarter of a short run."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    status = main()
+    gc.freeze()
+    return status
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -1,9 +1,10 @@
 """The command line's grammar. It imports nothing heavy."""
 
 import argparse
-import importlib.metadata
 from collections.abc import Sequence
 from typing import Any
+
+from fastbow import __version__
 
 MODELS = ("linear", "dense", "embedding", "conv", "lstm", "gru")
 _DATA_HELP = "a file, a folder, or - for standard input"
@@ -13,9 +14,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="fastbow", description="From raw text to n-gram features and a trained classifier."
     )
-    parser.add_argument(
-        "--version", action="version", version=importlib.metadata.version("fastbow")
-    )
+    parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for add in (_train, _evaluate, _predict, _explain, _inspect, _compare, _vectorize, _embed):
         name, summary = add.__name__.lstrip("_"), add.__doc__

@@ -122,7 +122,7 @@ def read_batches(path: StrPath, *, batch_size: int = 10_000, **options: Any) -> 
 
 
 def _gathered(documents: list[Document]) -> Corpus:
-    texts, rows, *others = ([d[i] for d in documents] for i in range(len(fields(Corpus))))
+    texts, rows, *others = map(list, zip(*documents, strict=True))
     return Corpus(texts, rows, *(v if v.count(None) < len(v) else None for v in others))
 
 
@@ -165,18 +165,32 @@ def _blaming(source: object) -> Iterator[None]:
 
 def _table_documents(table: Table, options: Options) -> Iterator[Document]:
     columns = find_columns(table, options)
+    text_at, label_at, split_at, group_at, time_at = columns
     for number, cells in table.rows(columns):
-        label, split, group, time = (None if i is None else _value(cells[i]) for i in columns[1:])
-        if options.label_separator and label is not None and not isinstance(label, list):
-            label = _value(str(label).split(options.label_separator))
-        if isinstance(label, dict) or (
-            isinstance(label, list) and any(isinstance(name, list | dict) for name in label)
-        ):
-            raise CorpusError(f"the label in row {number} is nested: {label!r:.60}")
-        if split is not None:
-            split = SPLITS.get(str(split).lower(), str(split))
-        text = "\n".join(filter(None, (_text(cells[i], number) for i in columns.text)))
+        label = None if label_at is None else _label(cells[label_at], number, options)
+        split = None if split_at is None else _split(cells[split_at])
+        group = None if group_at is None else _value(cells[group_at])
+        time = None if time_at is None else _value(cells[time_at])
+        text = cells[text_at[0]]
+        if len(text_at) > 1 or type(text) is not str:
+            text = "\n".join(filter(None, (_text(cells[i], number) for i in text_at)))
         yield text, number, label, split, group, time
+
+
+def _label(cell: object, number: int, options: Options) -> Any:
+    label = _value(cell)
+    if options.label_separator and label is not None and not isinstance(label, list):
+        return _value(str(label).split(options.label_separator))
+    if isinstance(label, dict) or (
+        isinstance(label, list) and any(isinstance(name, list | dict) for name in label)
+    ):
+        raise CorpusError(f"the label in row {number} is nested: {label!r:.60}")
+    return label
+
+
+def _split(cell: object) -> str | None:
+    name = _value(cell)
+    return None if name is None else SPLITS.get(str(name).lower(), str(name))
 
 
 def _text(cell: object, number: int) -> str:

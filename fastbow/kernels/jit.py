@@ -1,5 +1,6 @@
 """How kernels are compiled and cached."""
 
+import contextlib
 import functools
 import hashlib
 from collections.abc import Callable
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core.caching import FunctionCache
 
 BOUNDS_CHECKS = bool(getattr(numba.config, "BOUNDSCHECK", False))
 
@@ -22,14 +24,22 @@ def _build_stamp() -> str:
 _BUILD_STAMP = _build_stamp()
 
 
+class _Cache(FunctionCache):
+    """As `cache=True`, less the 0.2 s of importing all that Numba can compile, just to load."""
+
+    def load_overload(self, signature: Any, target_context: Any) -> Any:
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, target_context)
+
+
 def kernel(function: Callable[..., Any], *, nogil: bool = True) -> Callable[..., Any]:
     """Compile `function` on first use, for calls from Python. Call it with one signature only."""
     # Numba names a cache file after the function, and overlooks edits to callees in other files.
     function.__qualname__ += f"_{_BUILD_STAMP}"
-    try:
-        return numba.njit(cache=True, nogil=nogil, **_OPTIONS)(function)
-    except RuntimeError:  # no cache folder is writable
-        return numba.njit(nogil=nogil, **_OPTIONS)(function)
+    dispatcher = numba.njit(nogil=nogil, **_OPTIONS)(function)
+    with contextlib.suppress(RuntimeError):  # no cache folder is writable
+        dispatcher._cache = _Cache(function)
+    return dispatcher
 
 
 def kernel_with_gil(function: Callable[..., Any]) -> Callable[..., Any]:

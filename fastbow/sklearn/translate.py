@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import sklearn
-from scipy.sparse import csr_array, csr_matrix
 from sklearn.feature_extraction.text import CountVectorizer
 
 from fastbow.columns import Columns
@@ -35,6 +34,7 @@ _hooks_of = operator.attrgetter(*_HOOKS)
 _STOCK_HOOKS = _hooks_of(CountVectorizer)
 _SPLITS = {"word": "words", "char": "characters", "char_wb": "characters_within_words"}
 _ACCENTS = {None: False, "unicode": True, "ascii": "ascii"}
+_MATRIX_KINDS = {"sparray": "csr_array", "spmatrix": "csr_matrix"}
 _SHORTEST_PADDED_WORD = 3
 _STRING_TYPES = ("str", "string", "string[pyarrow]", "large_string", "string_view")
 _PYTHON_STRINGS = {str, np.str_}
@@ -104,7 +104,7 @@ class Corpus(NamedTuple):
     rows: int
 
     def matrix(self, columns: Columns, weighting: Weighting, dtype: Any) -> Any:
-        kind = csr_array if sklearn.get_config()["sparse_interface"] == "sparray" else csr_matrix
+        kind = _MATRIX_KINDS[sklearn.get_config()["sparse_interface"]]
         return Encoder(self.scanner, columns).matrix(self.blocks, self.rows, weighting, dtype, kind)
 
 

@@ -48,7 +48,7 @@ class VocabularyColumns:
                 units = scanner.parse(block, scratch)
                 ids.append(self._add(units, scratch))
                 if not learned:
-                    ids[-1] *= self._are_spelled(ids[-1], Terms.copy_of([block]), scanner.gap)
+                    ids[-1] *= self._are_spelled(ids[-1], Terms.copy_of(block), scanner.gap)
         self._columns = np.full(len(self._table), UNKNOWN, np.uint32)
         self._columns[np.concatenate(ids)] = np.arange(reserved, self.size)
         self._columns[0] = UNKNOWN

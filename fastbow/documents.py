@@ -48,6 +48,11 @@ class Documents(NamedTuple):
         spans = self.spans[first:last]
         return Documents(spans, int(spans[:, 1].sum()), self.owner, token_ends)
 
+    def take(self, rows: Any) -> "Documents":
+        """The whole texts at an array or slice of rows."""
+        spans = np.ascontiguousarray(self.spans[rows])
+        return Documents(spans, int(spans[:, 1].sum()), self.owner)
+
     def cut(self, block_bytes: int, first_row: int = 0) -> list["Documents"]:
         """Blocks that cost about `block_bytes`, refusing documents past the limit."""
         if self.cost <= 2 * block_bytes:
@@ -78,6 +83,14 @@ def locate(
     if size < 0:
         raise not_text(texts[~size], first_row + row_of(~size, token_ends))
     return Documents(spans, size, (texts, encoded), token_ends)
+
+
+def concatenate(parts: Sequence[Documents]) -> Documents:
+    """Blocks of whole texts as one."""
+    if len(parts) == 1:
+        return parts[0]
+    spans = np.concatenate([np.empty((0, 2), np.int64), *(part.spans for part in parts)])
+    return Documents(spans, sum(part.size for part in parts), [part.owner for part in parts])
 
 
 def only_block(blocks: Iterable[Documents]) -> Documents | None:

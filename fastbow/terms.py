@@ -41,17 +41,14 @@ class Terms:
         return cls(np.zeros(offsets[-1] + SLACK, np.uint8), offsets)
 
     @classmethod
-    def copy_of(cls, blocks: Sequence[Documents]) -> "Terms":
-        terms = cls.allocate(offsets_of(block.spans[:, 1] for block in blocks))
-        at = 0
-        for block in blocks:
-            copy_spans(block.spans, terms.text[at:])
-            at += block.size
+    def copy_of(cls, documents: Documents) -> "Terms":
+        terms = cls.allocate(offsets_of([documents.spans[:, 1]]))
+        copy_spans(documents.spans, terms.text)
         return terms
 
     @classmethod
     def of(cls, strings: Iterable[str | bytes]) -> "Terms":
-        return cls.copy_of([locate(tuple(map(encode, strings)))])
+        return cls.copy_of(locate(tuple(map(encode, strings))))
 
     @classmethod
     def checked(cls, text: np.ndarray, offsets: np.ndarray) -> "Terms":

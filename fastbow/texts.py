@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fastbow.documents import Documents, locate, not_text
+from fastbow.documents import Documents, concatenate, locate, not_text
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -16,6 +16,7 @@ Texts = Iterable[Any]
 """`str` or `bytes` in any iterable, NumPy array, Series or Arrow array; or an iterable of those."""
 
 _FIRST_SLICE_ROWS = 128
+_LARGE_BLOCK_BYTES = 2**24
 _FEW_ROWS, _FEW_BYTES = 64, 2**13
 _SEQUENCES, _TEXT_TYPES = (list, tuple), (str, bytes)
 _NOTHING = object()
@@ -45,6 +46,8 @@ def count_in_memory(texts: Texts) -> int | None:
 
 def blocks(texts: Texts, block_bytes: int, *, tokenized: bool = False) -> Iterable[Documents]:
     """Read `texts` about `block_bytes` at a time: lazily, unless they are few."""
+    if type(texts) is Documents:
+        return texts.cut(block_bytes) if texts.rows else []
     if not tokenized:
         few: Any = texts if type(texts) in _SEQUENCES else _listed_if_few(texts)
         if 0 < len(few) <= _FIRST_SLICE_ROWS and isinstance(few[0], _TEXT_TYPES):
@@ -87,20 +90,25 @@ def _unwrapped(column: Any) -> Any:
     return column.array.__arrow_array__() if in_arrow else column.to_numpy(object)
 
 
+def located(texts: Texts) -> Documents:
+    """Point at all of `texts` where they lie, with the same checks as `blocks`."""
+    return concatenate(list(blocks(texts, _LARGE_BLOCK_BYTES)))
+
+
 def as_arrow(texts: Texts) -> "pa.LargeBinaryArray":
     """Copy `texts` into one Arrow array, with the same checks as `blocks`."""
     import pyarrow as pa
 
     from fastbow.terms import Terms
 
-    terms = Terms.copy_of(list(blocks(texts, 2**24)))
+    terms = Terms.copy_of(located(texts))
     buffers = [None, pa.py_buffer(terms.offsets), pa.py_buffer(terms.text)]
     return pa.LargeBinaryArray.from_buffers(pa.large_binary(), len(terms), buffers)
 
 
 def _columns(texts: Any, tokenized: bool) -> Iterable[Any]:
     """`texts` itself, or its items if they are batches."""
-    if type(texts) is Documents or (type(texts) is list and texts and type(texts[0]) is str):
+    if type(texts) is list and texts and type(texts[0]) is str:
         return (texts,)
     _check_container(texts)
     if _is_column(texts):
@@ -132,8 +140,6 @@ def _check_container(texts: Any) -> Any:
 
 
 def _slices(column: Any, block_bytes: int, row: int, tokenized: bool) -> Iterator[Documents]:
-    if type(column) is Documents:
-        return iter([column] if column.rows else [])
     if _is_arrow(column := _unwrapped(column)):
         from fastbow.arrow import arrow_slices
 

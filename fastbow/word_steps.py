@@ -65,7 +65,7 @@ class WordSteps:
         ids = table.add(words, 1, scratch)[0]
         if len(table) > replacements.known:
             new = table.spell(np.arange(replacements.known, len(table)), gap=0).to_bytes()
-            replacements.extend(Terms.copy_of([locate(self._results_for(new))]))
+            replacements.extend(Terms.copy_of(locate(self._results_for(new))))
         text = replacements.text
         replace_words(ids, replacements.bounds, words.starts, words.ends)
         count = drop_short_words(text, words.starts, words.ends, words.document_ends, 1)

@@ -11,12 +11,14 @@ from fastbow.classify.labels import Labels
 from fastbow.classify.model import Part, Recipe
 from fastbow.classify.notes import examples, warn
 from fastbow.classify.sequence import SEQUENCE_MODELS
-from fastbow.texts import as_arrow
+from fastbow.documents import Documents
+from fastbow.texts import Texts, as_arrow, located
 from fastbow.tokenizer import Tokenizer
 from fastbow.vectorizer import Vectorizer
 
-_NEARLY_ALL = 0.9
-_TEXTS_TO_CHECK = 200
+_MOST, _NEARLY_ALL = 0.7, 0.9
+_GLANCE, _TEXTS_TO_CHECK = 8, 200
+_SAMPLE, _SAMPLED_BYTES = 50, 200
 _MIN_ROWS_TO_SUSPECT_IDS = 20
 
 
@@ -47,6 +49,7 @@ def recipe(
         "tokenizer": parameters["tokenizer"] or Tokenizer(punctuation=True),
         "rows": len(texts),
         "text_bytes": texts.nbytes,
+        "sample": [text[:_SAMPLED_BYTES] for text in _spread(located(texts), _SAMPLE).read_all()],
         "outputs": 1 if binary else len(labels.classes),
     }
     return Recipe(*(arguments[name] for name in Recipe._fields))
@@ -111,12 +114,19 @@ def count_seen(prints: np.ndarray, training_prints: np.ndarray, which: str) -> i
     return seen
 
 
-def unknown_share(vectorizer: Vectorizer, texts: pa.Array) -> float:
+def _spread(texts: Documents, most: int) -> Documents:
+    return texts if texts.rows <= most else texts.take(slice(0, None, texts.rows // most + 1))
+
+
+def unknown_share(vectorizer: Vectorizer, texts: Texts) -> float:
     return float(vectorizer.statistics(texts).oov_rate)
 
 
-def check_words_are_known(vectorizer: Vectorizer, texts: pa.Array) -> None:
-    if unknown_share(vectorizer, texts[:: len(texts) // _TEXTS_TO_CHECK + 1]) >= _NEARLY_ALL:
+def check_words_are_known(vectorizer: Vectorizer, texts: Documents) -> None:
+    """A glance at a few texts settles the usual case."""
+    if texts.rows > _GLANCE and unknown_share(vectorizer, _spread(texts, _GLANCE)) < _MOST:
+        return
+    if unknown_share(vectorizer, _spread(texts, _TEXTS_TO_CHECK)) >= _NEARLY_ALL:
         warn(
             "Nearly all of these words are unknown to the model, so its answers are guesses. "
             "Is this the right column, language and encoding?"

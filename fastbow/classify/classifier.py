@@ -23,7 +23,7 @@ from fastbow.classify.model import Model, Part, Recipe, inner, nested
 from fastbow.classify.notes import examples, warn
 from fastbow.classify.sequence import SEQUENCE_MODELS, SequenceModel, cut_share
 from fastbow.classify.splits import fingerprints, holdouts
-from fastbow.texts import as_arrow
+from fastbow.texts import located
 from fastbow.tokenizer import Tokenizer
 
 MODELS: dict[str, type[Model]] = {
@@ -192,7 +192,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> np.ndarray:
         """Calibrated probabilities, shape (texts, classes)."""
         check_is_fitted(self)
-        texts = as_arrow(X)
+        texts = located(X)
         checks.check_words_are_known(self._model.vectorizer, texts)
         return self._decision.probabilities(self._model.scores(texts))
 

@@ -14,6 +14,7 @@ from fastbow.archive import State
 
 Form = Literal["single", "lists", "matrix"]
 _COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
+_NEVER_MISSING = {str, int, bool}
 
 
 @dataclass(frozen=True)
@@ -151,6 +152,8 @@ def _read(y: Any) -> tuple[Form, Any]:
             raise ValueError("A table of labels holds only 0 and 1, in one column for each class.")
         return "matrix", matrix.astype(bool)
     rows = as_list(y)
+    if _NEVER_MISSING.issuperset(map(type, rows)):
+        return "single", rows
     several = [isinstance(label, _COLLECTIONS) for label in rows]
     for number, label in enumerate(rows):
         if any(map(is_missing, label)) if several[number] else is_missing(label):

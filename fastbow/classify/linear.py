@@ -5,31 +5,27 @@ classes its scores are averaged with those of a second, which sees the word n-gr
 present, each scaled by its naive Bayes log-count ratio (Wang and Manning 2012).
 """
 
-import warnings
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import scipy.sparse
-from joblib import Parallel, delayed
 from scipy.sparse import csr_array
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.svm import LinearSVC
 from sklearn.utils.sparsefuncs_fast import inplace_csr_row_normalize_l2
-from tqdm import tqdm
 
 from fastbow.archive import State
+from fastbow.classify.machines import fit_machines
 from fastbow.classify.model import Part, Recipe, inner, known_terms, nested
 from fastbow.memory import release_freed_memory
+from fastbow.tokenizer import Tokenizer
 from fastbow.vectorizer import Vectorizer
 
 # Past this much text, characters cost more time than they add accuracy.
-_CHARACTER_BUDGET_BYTES = 8_000_000
+_CHARACTER_BUDGET_BYTES = 4_000_000
 _CHARACTER_NGRAMS = (2, 3, 4)
 _MIN_ROWS_TO_DROP_RARE_TERMS = 1000
 _MAX_WEIGHTS = 2**25  # For each vectorizer: many classes leave room for fewer terms.
-_WORK_WORTH_PROCESSES = 300_000_000  # Entries times classes: about ten seconds.
-_TOLERANCE = 0.1  # liblinear's own default. scikit-learn's takes longer, for the same accuracy.
+_FEW_LONG_WORDS = 0.1
 
 
 @dataclass
@@ -59,7 +55,8 @@ class LinearModel:
             raise ValueError("The training texts have no words to learn from.")
         vectorizer = _without_tables(vectorizer)
         tokenizer, characters = vectorizer.settings.tokenizer, None
-        if tokenizer.split == "words" and recipe.text_bytes <= _CHARACTER_BUDGET_BYTES:
+        affordable = tokenizer.split == "words" and recipe.text_bytes <= _CHARACTER_BUDGET_BYTES
+        if affordable and _has_long_words(tokenizer, recipe.sample):
             characters = recipe.tf_idf(
                 tokenizer=replace(tokenizer, split="characters_within_words"),
                 ngrams=_CHARACTER_NGRAMS,
@@ -70,13 +67,13 @@ class LinearModel:
 
         # Rows of words and characters have twice the squared length, so half the C fits alike.
         C = recipe.C / 2 if characters else recipe.C
-        weights, bias = _machines(features, targets, row_weights, C, recipe)
+        weights, bias = fit_machines(features, targets, row_weights, C, recipe)
         if recipe.outputs > 1:
             return cls(vectorizer, characters, weights, bias)
         words.data[:] = 1
         ratios = _log_count_ratios(words, targets)
         _scale_presence(words, ratios)
-        ratio_weights, ratio_bias = _machines(words, targets, row_weights, recipe.C, recipe)
+        ratio_weights, ratio_bias = fit_machines(words, targets, row_weights, recipe.C, recipe)
         return cls(vectorizer, characters, weights, bias + ratio_bias, ratios, ratio_weights)
 
     def scores(self, texts: Any) -> np.ndarray:
@@ -127,40 +124,10 @@ class LinearModel:
         return cls(vectorizer, characters, arrays["weights"], arrays["bias"], *ratios)
 
 
-def _machines(
-    features: csr_array, targets: np.ndarray, row_weights: np.ndarray, C: float, recipe: Recipe
-) -> tuple[np.ndarray, np.ndarray]:
-    """The weights and biases of one machine for each score, its class against the rest."""
-    release_freed_memory()
-    classes = range(recipe.outputs) if recipe.outputs > 1 else [1]
-    members = targets.T if targets.ndim == 2 else (targets == number for number in classes)
-    # Processes, because liblinear's one random generator would make threads unrepeatable.
-    many = recipe.outputs > 1 and features.nnz * recipe.outputs > _WORK_WORTH_PROCESSES
-    machines = Parallel(-1 if many else 1, return_as="generator")(
-        delayed(_machine)(features, column, row_weights, C, recipe.seed) for column in members
-    )
-    shown = tqdm(
-        machines,
-        "Training",
-        recipe.outputs,
-        leave=False,
-        delay=1,
-        disable=not recipe.progress or None,
-    )
-    fitted = np.column_stack(list(shown))
-    return fitted[:-1], fitted[-1]
-
-
-def _machine(
-    features: csr_array, members: np.ndarray, row_weights: np.ndarray, C: float, seed: int
-) -> np.ndarray:
-    """Weights, followed by the bias."""
-    if members.all() or not members.any():
-        return np.append(np.zeros(features.shape[1]), 1 if members.any() else -1).astype(np.float32)
-    machine = LinearSVC(C=C, dual=True, tol=_TOLERANCE, random_state=seed)
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        machine.fit(features, members, sample_weight=row_weights)
-    return np.append(machine.coef_, machine.intercept_).astype(np.float32)
+def _has_long_words(tokenizer: Tokenizer, sample: list[bytes]) -> bool:
+    """Where each character is a word, as in Chinese, character n-grams only repeat the words."""
+    words = tokenizer.tokenize(b" ".join(sample))
+    return sum(len(word) > 1 for word in words) >= _FEW_LONG_WORDS * len(words)
 
 
 def _without_tables(vectorizer: Vectorizer) -> Vectorizer:

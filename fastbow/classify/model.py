@@ -23,14 +23,15 @@ class Part(NamedTuple):
 
 
 class Recipe(NamedTuple):
-    """The number of scores to give, the size of the data, and `TextClassifier`'s arguments.
+    """The number of scores, the data's size and a sample of it, and `TextClassifier`'s arguments.
 
-    The size is that of all the rows, so that a model trained on a part makes the same choices.
+    Both are of all the rows, so that a model trained on a part makes the same choices.
     """
 
     outputs: int
     rows: int
     text_bytes: int
+    sample: list[bytes]
     model: str
     tokenizer: Any
     ngrams: int | tuple[int, ...] | None

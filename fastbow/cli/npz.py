@@ -9,11 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-_DTYPES = {
-    "indices": np.dtype(np.int32),
-    "data": np.dtype(np.float32),
-    "indptr": np.dtype(np.int64),
-}
+_DTYPES = {"indices": "<i4", "data": "<f4", "indptr": "<i8"}
 
 
 def write_npz(batches: Iterable[Sequence[np.ndarray]], columns: int, path: Path) -> tuple[int, int]:
@@ -34,10 +30,10 @@ def write_npz(batches: Iterable[Sequence[np.ndarray]], columns: int, path: Path)
             np.savez(file, format=b"csr", shape=(rows, columns), _is_array=True)
         archive = stack.enter_context(zipfile.ZipFile(path, "a"))
         for (name, dtype), spool in zip(_DTYPES.items(), spools, strict=True):
-            shape = (spool.tell() // dtype.itemsize,)
+            shape = (spool.tell() // np.dtype(dtype).itemsize,)
             spool.seek(0)
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                header = {"descr": dtype.str, "fortran_order": False, "shape": shape}
+                header = {"descr": dtype, "fortran_order": False, "shape": shape}
                 np.lib.format.write_array_header_1_0(member, header)
                 shutil.copyfileobj(spool, member)
     return rows, entries

@@ -83,7 +83,9 @@ def to_tensorflow(transform: Callable[..., Any], documents: Flat, form: Format) 
     if form.mode in BAG_MODES:
         indices, values, dense_shape = run(
             lambda matrix: (*sparse_arrays(matrix), np.array([matrix.shape[0], form.width])),
-            *(("int64", [None, 2]), ("float32", [None]), ("int64", [2])),
+            ("int64", [None, 2]),
+            ("float32", [None]),
+            ("int64", [2]),
         )
         bags = tf.SparseTensor(indices, tf.cast(values, form.dtype), dense_shape)
         bags.set_shape([documents.known_count, form.width])

@@ -6,11 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from fastbow.documents import Documents
+from fastbow.documents import concatenate
 from fastbow.keras.inputs import to_array, without_last_axis
-from fastbow.texts import blocks
+from fastbow.texts import located
 
-_BLOCK_BYTES = 2**24
 _COLLECTIONS = (list, tuple, set, np.ndarray)
 
 
@@ -41,7 +40,7 @@ class Table(NamedTuple):
 
     @classmethod
     def joined(cls, tables: Sequence["Table"]) -> "Table":
-        documents = _joined([table.documents for table in tables])
+        documents = concatenate([table.documents for table in tables])
         targets = zip(*(table.targets for table in tables), strict=True)
         return cls(documents, tuple(map(np.concatenate, targets)))
 
@@ -63,11 +62,8 @@ class Table(NamedTuple):
         return size + self.num_rows + sum(target.nbytes for target in self.targets)
 
     def take(self, rows: np.ndarray) -> "Table":
-        if sparse.issparse(self.documents):
-            documents = self.documents[rows]
-        else:
-            spans = self.documents.spans[rows]
-            documents = Documents(spans, int(spans[:, 1].sum()), self.documents.owner)
+        documents = self.documents
+        documents = documents[rows] if sparse.issparse(documents) else documents.take(rows)
         return Table(documents, tuple(target[rows] for target in self.targets))
 
 
@@ -76,12 +72,7 @@ def _documents(texts: Any) -> Any:
         return sparse.csr_array(texts, dtype=np.float32)
     if not isinstance(texts, str | bytes):
         texts = without_last_axis(to_array(texts))
-    return _joined(list(blocks(texts, _BLOCK_BYTES)))
-
-
-def _joined(parts: Sequence[Documents]) -> Documents:
-    spans = np.concatenate([np.empty((0, 2), np.int64), *(part.spans for part in parts)])
-    return Documents(spans, sum(part.size for part in parts), [part.owner for part in parts])
+    return located(texts)
 
 
 def _numbered(labels: Any, classes: Sequence[Any]) -> np.ndarray:

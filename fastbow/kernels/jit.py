@@ -57,14 +57,18 @@ def direct_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     if BOUNDS_CHECKS:
         return checked
 
-    def first_call(*arguments: Any) -> Any:
+    compiled = None
+
+    @functools.wraps(function)
+    def call(*arguments: Any) -> Any:
         nonlocal compiled
+        if compiled is not None:
+            return compiled(*arguments)
         result = checked(*arguments)
         compiled = checked.get_overload(checked.signatures[0])
         return result
 
-    compiled = first_call
-    return functools.wraps(function)(lambda *arguments: compiled(*arguments))
+    return call
 
 
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:

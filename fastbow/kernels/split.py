@@ -91,7 +91,7 @@ def replace_words(
 @kernel
 def total_size(starts: np.ndarray, ends: np.ndarray) -> int:
     """The bytes of all words, for sizing the arrays of a later stage."""
-    total = 0
+    total = np.int64(0)
     for word in range(len(starts)):
         total += np.int64(np.uint32(ends[word] - starts[word]))
-    return total
+    return int(total)

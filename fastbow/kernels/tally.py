@@ -35,4 +35,4 @@ def take_counted(tally: np.ndarray, ids: np.ndarray, counts: np.ndarray) -> int:
         ids[at] = entry
         counts[at, 0], counts[at, 1] = tally[entry, OCCURRENCES], tally[entry, DOCUMENTS]
         at += uint64(tally[entry, OCCURRENCES] != 0)
-    return at
+    return int(np.int64(at))

@@ -103,7 +103,7 @@ class CountVectorizer(text.CountVectorizer):
         if not len(totals):
             raise ValueError("empty vocabulary; perhaps the documents only contain stop words")
         low, high = (
-            df if isinstance(df, Integral) else df * corpus.rows
+            df * (1 if isinstance(df, Integral) else corpus.rows)
             for df in (self.min_df, self.max_df)
         )
         if high < low:

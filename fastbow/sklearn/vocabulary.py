@@ -88,6 +88,6 @@ class LazyVocabulary:
         if not (numbered and all(isinstance(term, str) for term in source)):
             return None
         try:
-            return Terms.copy_of([locate(tuple(self.names()))])
+            return Terms.copy_of(locate(tuple(self.names())))
         except ValueError:  # a lone surrogate
             return None

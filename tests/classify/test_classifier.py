@@ -19,7 +19,7 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.preprocessing import MultiLabelBinarizer, normalize
 
 from fastbow import SavedFileError, TextClassifier, Tokenizer, Vectorizer
-from fastbow.classify import DataWarning, linear
+from fastbow.classify import DataWarning, machines
 from tests.classify.samples import multi_label_sample, sample
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -103,7 +103,7 @@ def test_multi_label_as_lists_and_as_a_matrix():
 def test_processes_give_the_same_model(monkeypatch):
     texts, labels = sample(noise=0.3)
     alone = TextClassifier().fit(texts, labels).predict_proba(texts)
-    monkeypatch.setattr(linear, "_WORK_WORTH_PROCESSES", 0)
+    monkeypatch.setattr(machines, "_WORK_WORTH_PROCESSES", 0)
     np.testing.assert_array_equal(TextClassifier().fit(texts, labels).predict_proba(texts), alone)
 
 

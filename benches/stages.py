@@ -17,7 +17,7 @@ STAGES = {
     "conversion": ["documents.locate_strings", "documents.encode_strings"],
     "standardize": ["splitter.copy_bytes_as_keras"],
     "split": ["splitter.split_words"],
-    "lookup": ["kernels.table.find_ngrams"],
+    "lookup": ["kernels.table.find_ngrams", "columns.ids_to_columns"],
     "emit": ["encoder.emit_rows"],
     "allocate and join": ["output.Output.append"],
 }

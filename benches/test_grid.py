@@ -4,6 +4,7 @@ Give it several kinds of text with --corpus. Each also runs joined into very lon
 texts are long already. Widths, containers and thread counts rotate through the cells.
 """
 
+import compileall
 import functools
 import itertools
 import random
@@ -28,6 +29,7 @@ FEATURES = (1000, 20_000, 2_000_000)
 CONTAINERS = {"list": corpora.fresh, "pandas": pd.Series, "Arrow": pa.array}
 SIZES = {"1 text": 1, "64 texts": 64, "corpus": None}
 OPERATIONS = ("fit", "transform", "hashing")
+DEFAULT = "fastbow with its default tokenizer"
 SKLEARN_SCRIPT = """
 import sys, pyarrow.parquet, scipy.sparse
 from sklearn.feature_extraction.text import CountVectorizer
@@ -54,7 +56,7 @@ class Cell:
         self.name = (
             f"{operation}, {'very long, ' * long}{size}, {self.features:,}, {self.container}"
         )
-        self.rounds = 30 if corpora.size_of(self.texts) < 200_000 else 2
+        self.rounds = 30 if corpora.size_of(self.texts) < 200_000 else 5
 
     def race(self, race, interface, who, function):
         prepare = CONTAINERS[self.container]
@@ -98,12 +100,14 @@ def contenders(cell):
     """{(interface, who): function}, once outputs have proved equal."""
     operation, cell = cell
     ours = functools.partial(Vectorizer, ngrams=2, output_mode="multi_hot", threads=cell.threads)
-    me = f"fastbow, {cell.threads} thread{'s' * (cell.threads - 1)}"
+    threads = f"{cell.threads} thread{'s' * (cell.threads - 1)}"
+    me = f"fastbow, {threads}"
     found = {}
     if operation == "hashing":
         options = {"ngram_range": (1, 2), "n_features": cell.features}
         real, twin = (m.HashingVectorizer(**options) for m in (sklearn_text, fastbow.sklearn))
-        found["Vectorizer", me] = ours(hash_bins=cell.features).transform
+        found["Vectorizer", me] = ours(tokenizer="keras", hash_bins=cell.features).transform
+        found["Vectorizer", f"{DEFAULT}, {threads}"] = ours(hash_bins=cell.features).transform
         found["Vectorizer", "Keras"] = through_keras(peers.keras_hashing(cell.features, 2), cell)
     else:
         options = {"ngram_range": (1, 2), "max_features": cell.features}
@@ -143,13 +147,13 @@ def contenders(cell):
     return found
 
 
-@pytest.mark.parametrize("library", ["fastbow", "Keras", "scikit-learn"])
+@pytest.mark.parametrize("library", ["fastbow", DEFAULT, "Keras", "scikit-learn"])
 @pytest.mark.parametrize(
     "interface", ["Vectorizer", "Keras layer", "tf_dataset", "scikit-learn classes"]
 )
 def test_features(race, cell, contenders, interface, library):
     for (door, who), function in contenders.items():
-        if door == interface and who.startswith(library):
+        if door == interface and who.partition(",")[0] == library:
             return cell[1].race(race, interface, who, function)
     pytest.skip("no such cell")
 
@@ -168,15 +172,11 @@ def classifiers(corpus):
 def test_classifier(race, classifiers, size, who):
     texts, labels, fitted = classifiers
     if size == "fit":
-        race(
-            "TextClassifier: fit",
-            who,
-            lambda texts: fitted[who].fit(texts, labels),
-            texts,
-            rounds=1,
-        )
+        fit = functools.partial(fitted[who].fit, y=labels)
+        race("TextClassifier: fit", who, fit, texts, rounds=2)
     else:
-        race(f"TextClassifier: predict, {size}", who, fitted[who].predict, texts[: SIZES[size]])
+        some, rounds = texts[: SIZES[size]], 30 if SIZES[size] else 3
+        race(f"TextClassifier: predict, {size}", who, fitted[who].predict, some, rounds=rounds)
 
 
 @pytest.mark.parametrize("who", ["fastbow", "scikit-learn script"])
@@ -185,6 +185,9 @@ def test_command(race, corpus, who, tmp_path):
     texts = corpus.texts[: len(corpus.texts) * 4 * CORPUS_BYTES // corpus.size]
     source, target = tmp_path / "texts.parquet", tmp_path / "matrix.npz"
     pyarrow.parquet.write_table(pa.table({"text": texts}), source)
+    compileall.compile_dir(
+        fastbow.__path__[0], quiet=1
+    )  # as an installer does, and did for the peer
     arguments = ["-c", SKLEARN_SCRIPT, source, target]
     if who == "fastbow":
         arguments = [
@@ -200,6 +203,6 @@ def test_command(race, corpus, who, tmp_path):
     command = functools.partial(
         subprocess.run, [sys.executable, *arguments], check=True, capture_output=True
     )
-    race("command: vectorize", who, lambda _: command(), texts, rounds=2)
+    race("command: vectorize", who, lambda _: command(), texts, rounds=3)
     words = sklearn_text.CountVectorizer().build_analyzer()
     assert scipy.sparse.load_npz(target).sum() == sum(max(2 * len(words(t)) - 1, 0) for t in texts)

@@ -5,9 +5,10 @@ from typing import Protocol
 import numpy as np
 
 from fastbow.kernels.hashing import hash_columns
-from fastbow.kernels.layout import UNKNOWN, Words
+from fastbow.kernels.layout import Words
 from fastbow.kernels.murmur import join_words, murmur_columns
 from fastbow.kernels.split import total_size
+from fastbow.kernels.table import ids_to_columns
 from fastbow.memory import release_freed_memory
 from fastbow.scanner import Scanner
 from fastbow.scratch import Scratch, borrow_scratch
@@ -40,7 +41,7 @@ class VocabularyColumns:
     ) -> None:
         """`learned` terms came from texts, through the same scanner."""
         self.size, self.oov = reserved + len(terms), oov
-        self._longest = scanner.longest
+        self._longest, self._reserved = scanner.longest, reserved
         self._table = NgramTable(len(terms) + len(terms) // 2 + 2)
         ids = [np.empty(0, np.uint32)]
         with borrow_scratch() as scratch:
@@ -49,15 +50,15 @@ class VocabularyColumns:
                 ids.append(self._add(units, scratch))
                 if not learned:
                     ids[-1] *= self._are_spelled(ids[-1], Terms.copy_of(block), scanner.gap)
-        self._columns = np.full(len(self._table), UNKNOWN, np.uint32)
-        self._columns[np.concatenate(ids)] = np.arange(reserved, self.size)
-        self._columns[0] = UNKNOWN
+        self._table.put_first(np.concatenate(ids))
         if len(terms) >= _MANY_TERMS:
             del ids
             release_freed_memory()  # what counting took would add to the first matrix
 
     def find(self, words: Words, scratch: Scratch) -> np.ndarray:
-        return self._table.look_up(words, self._longest, self._columns, scratch)
+        ids = self._table.look_up(words, self._longest, scratch)
+        ids_to_columns(ids, words.run_ends, self.size - self._reserved, self._reserved)
+        return ids
 
     def _add(self, units: Words, scratch: Scratch) -> np.ndarray:
         """The id of each term; 0 if it has no units, or too many."""
@@ -109,5 +110,5 @@ class MurmurColumns:
             apart, words = words, words._replace(text=text, starts=starts, ends=ends)
             join_words(apart, scanner.gap, words)
         columns = scratch.get_matrix("hashed", scanner.longest, count, np.uint32)
-        murmur_columns(words, scanner.widths, self.size, self.signed, scratch.batch.keys, columns)
+        murmur_columns(words, scanner.widths, self.size, self.signed, scratch.batch, columns)
         return columns

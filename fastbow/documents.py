@@ -78,7 +78,7 @@ def locate(
     encoded = None
     if room:
         encoded = allocate(room + SLACK, np.uint8)
-        written = encode_strings(spans, np.empty((3, CHUNK), np.uint32), encoded)
+        written = encode_strings(spans, np.empty((2, CHUNK), np.uint32), encoded)
         size = written if written < 0 else size + written
     if size < 0:
         raise not_text(texts[~size], first_row + row_of(~size, token_ends))

@@ -92,10 +92,10 @@ def fit_in_memory(
 ) -> Vocabulary | None:
     """The vocabulary, if pruning is the quicker way to it. Reads `blocks` several times."""
     terms, threads = settings.selection.most_terms or 0, settings.threads
-    size = rows = 0
+    first, size, rows = None, 0, 0
     for block in blocks:
-        size, rows = size + block.size, rows + block.rows
-    if not is_worth_pruning(size, scanner, terms, settings.memory, threads):
+        first, size, rows = first or block, size + block.size, rows + block.rows
+    if not (first and is_worth_pruning(first, size, scanner, terms, settings.memory, threads)):
         return None
 
     def shown(task: str) -> Iterable[Documents]:

@@ -16,13 +16,15 @@ from fastbow.kernels.hashing import count_bins, look_up_bins
 from fastbow.kernels.layout import Words
 from fastbow.scanner import Scanner
 from fastbow.scratch import Scratch, borrow_scratch
+from fastbow.selection import nth_largest
 from fastbow.terms import TermCounts
 from fastbow.threads import Lender, run_in_order, thread_count
 
 _BINS_PER_TERM = 32
 _FEWEST_BINS = 2**16
 _SPARE_FACTOR = 2  # the threshold lets this many bins through for each term wanted
-_LEAST_BYTES_PER_TERM = 200  # on less text, counting everything is as quick
+_LEAST_WORDS_PER_TERM = 12  # on less text, counting everything is as quick
+_SAMPLE_ROWS, _MOST_SAMPLED_BYTES, _USUAL_WORD_BYTES = 64, 2**17, 6
 
 
 def _bin_count(terms: int) -> int:
@@ -30,14 +32,29 @@ def _bin_count(terms: int) -> int:
 
 
 def is_worth_pruning(
-    size: int, scanner: Scanner, terms: int, memory_limit: int, threads: int | None
+    first: Documents,
+    size: int,
+    scanner: Scanner,
+    terms: int,
+    memory_limit: int,
+    threads: int | None,
 ) -> bool:
+    """`first` is the first block of `size` bytes of text."""
     sketch_bytes = _bin_count(terms) * (4 * thread_count(threads) + 16)
-    repeats_a_width = len(set(scanner.widths)) < len(scanner.widths)
-    affordable = sketch_bytes <= min(memory_limit, 2**32) and not repeats_a_width
-    return (
-        scanner.longest > 1 and terms > 0 and size >= _LEAST_BYTES_PER_TERM * terms and affordable
-    )
+    repeats_a_width = len(set(scanner.widths.tolist())) < len(scanner.widths)
+    if scanner.longest == 1 or repeats_a_width or sketch_bytes > min(memory_limit, 2**32):
+        return False
+    least = _LEAST_WORDS_PER_TERM * terms
+    return size >= least > 0 and size >= least * _word_bytes(first, scanner)
+
+
+def _word_bytes(block: Documents, scanner: Scanner) -> float:
+    """Judging by a few texts, the bytes that go with one word."""
+    sample = block.slice(0, min(block.rows, _SAMPLE_ROWS))
+    if not 0 < sample.size <= _MOST_SAMPLED_BYTES:
+        return _USUAL_WORD_BYTES
+    with borrow_scratch() as scratch:
+        return sample.size / max(len(scanner.scan(sample, scratch).starts), 1)
 
 
 def choose_with_pruning(
@@ -50,7 +67,7 @@ def choose_with_pruning(
     """`choose` counts what a sieve lets through, and ranks the best `terms` of that."""
     hashing = HashColumns(scanner, _bin_count(terms))
     bounds = _count_by_bin(blocks, scanner, hashing, threads)
-    threshold = np.partition(bounds, -_SPARE_FACTOR * terms)[-_SPARE_FACTOR * terms]
+    threshold = nth_largest(bounds, _SPARE_FACTOR * terms)
     while True:
         chosen = choose(_sieve(hashing, bounds >= threshold))
         lowest = chosen.occurrences[-1] if len(chosen) == terms else 0

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fastbow.kernels.layout import SLACK
-from fastbow.kernels.table import new_batch
+from fastbow.kernels.layout import SLACK, new_batch
 from fastbow.threads import Lender
 
 Kind = tuple[int, Any]  # the elements that an array needs for each item, and their type

@@ -8,6 +8,8 @@ import numpy as np
 from fastbow.counts import NgramCounts
 from fastbow.terms import TermCounts
 
+_FLOORS = (64, 8, 3, 2, 1)
+
 
 class Selection(NamedTuple):
     most_terms: int | None
@@ -23,8 +25,7 @@ class Selection(NamedTuple):
             indices = indices[indices != totals.terms.find(self.excluded)]
         if self.most_terms is not None and len(indices) > self.most_terms:
             occurrences = totals.occurrences[indices]
-            dropped = len(indices) - self.most_terms
-            cut = np.partition(occurrences, dropped - 1)[dropped - 1]
+            cut = nth_largest(occurrences, self.most_terms + 1)
             kept = occurrences > cut
             ties = np.flatnonzero(occurrences == cut)
             kept[ties[len(ties) - (self.most_terms - np.count_nonzero(kept)) :]] = True
@@ -52,6 +53,14 @@ class Selection(NamedTuple):
 
         counts.reduce(lambda totals: self.shortlist(totals, counts.documents), keep, threads)
         return self.combine(shortlists, counts.documents)
+
+
+def nth_largest(counts: np.ndarray, place: int) -> int:
+    """Counted from 1. Most counts are equal and small, on which `np.partition` is slow."""
+    for floor in _FLOORS:
+        if np.count_nonzero(is_high := counts >= floor) >= place:
+            return int(np.sort(counts[is_high])[-place])
+    return 0
 
 
 def ranked(shortlist: TermCounts) -> TermCounts:

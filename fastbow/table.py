@@ -12,11 +12,10 @@ from fastbow.scratch import Scratch
 from fastbow.terms import Terms
 
 _GROWTH = 4
-_CACHED_ENTRIES = 2**16  # up to here, twice the heads still fit the cache, and shorten chains
+_CACHED_HEADS = 2**18  # up to here, more heads save more in short chains than they cost in cache
 _FIRST_SPELLINGS = 2**12
 _EMPTY_STATE = np.array([1, 0], np.int64).tobytes()  # entry 0 stands for what is not there
 _NO_KEYS = np.zeros((1, 2), np.uint64)
-_KEEP_IDS = np.empty(0, np.uint32)
 
 
 def resized(array: np.ndarray, length: int) -> np.ndarray:
@@ -56,13 +55,26 @@ class NgramTable:
         if needed > len(self._arrays.spellings):
             spellings = resized(self._arrays.spellings[: self.spelled], 2 * needed)
             self._arrays = self._arrays._replace(spellings=spellings)
-        return self._find(words, longest, wanted, _KEEP_IDS, scratch)
+        return self._find(words, longest, wanted, scratch)
 
-    def look_up(
-        self, words: Words, longest: int, columns: np.ndarray, scratch: Scratch
-    ) -> np.ndarray:
-        """A column matrix, given the column of each id."""
-        return self._find(words, longest, kernels.ADD_NONE, columns, scratch)
+    def look_up(self, words: Words, longest: int, scratch: Scratch) -> np.ndarray:
+        """As `add`, with the id 0 for what is new."""
+        return self._find(words, longest, kernels.ADD_NONE, scratch)
+
+    def put_first(self, ids: np.ndarray) -> None:
+        """Renumber the entries, so that the distinct `ids` become 1, 2, 3... A 0 leaves a gap."""
+        new_ids = np.zeros(len(self), np.uint32)
+        new_ids[ids] = np.arange(1, len(ids) + 1, dtype=np.uint32)
+        others = (new_ids[1:] == 0).nonzero()[0] + 1
+        entries = 1 + len(ids) + len(others)
+        new_ids[others] = np.arange(1 + len(ids), entries)
+        keys, spellings, state = self._arrays.keys, self._arrays.spellings, self._arrays.state
+        del self._arrays  # its chains' memory is needed
+        self._arrays = _allocate(entries, _NO_KEYS, spellings, state)
+        state[kernels.ENTRIES] = entries
+        kernels.renumber(keys, new_ids, self._arrays.keys)
+        del keys
+        kernels.rechain(self._arrays)
 
     def spell(self, ids: np.ndarray, gap: int) -> Terms:
         ids = np.ascontiguousarray(ids, np.uint32)
@@ -73,11 +85,9 @@ class NgramTable:
         kernels.spell_terms(self._arrays, ids, gap, offsets, parts, terms.text)
         return terms
 
-    def _find(
-        self, words: Words, longest: int, add: np.ndarray, columns: np.ndarray, scratch: Scratch
-    ) -> np.ndarray:
+    def _find(self, words: Words, longest: int, add: np.ndarray, scratch: Scratch) -> np.ndarray:
         ids = scratch.get_matrix("ids", longest, len(words.starts), np.uint32)
-        while not kernels.find_ngrams(self._arrays, words, add, columns, scratch.batch, ids):
+        while not kernels.find_ngrams(self._arrays, words, add, scratch.batch, ids):
             self._grow()
         return ids
 
@@ -93,6 +103,6 @@ def _allocate(
     entries: int, keys: np.ndarray, spellings: np.ndarray, state: np.ndarray
 ) -> kernels.Table:
     capacity = min(1 << (entries - 1).bit_length(), MAX_TABLE_ENTRIES)
-    heads = np.zeros((4 if capacity <= _CACHED_ENTRIES else 2) * capacity, np.uint32)
+    heads = kernels.new_heads(max(2 * capacity, min(8 * capacity, _CACHED_HEADS)))
     links = np.zeros(capacity, np.uint32)
     return kernels.Table(heads, resized(keys, capacity), links, spellings, state)

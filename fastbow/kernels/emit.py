@@ -3,21 +3,14 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy import int64, uint64
+from numpy import int32, int64, uint64
 
-from fastbow.kernels.intrinsics import (
-    FEW_LANES,
-    LANES,
-    copy_keys_below,
-    keys_change,
-    order_blocks,
-    order_mirrored_blocks,
-    sort_bitonic_block,
-    sort_block,
-    sort_few,
-)
 from fastbow.kernels.jit import direct_kernel, inline, kernel
-from fastbow.kernels.layout import NO_NGRAM, UNKNOWN, append_positions, low_bits
+from fastbow.kernels.layout import NO_NGRAM, UNKNOWN, low_bits
+from fastbow.kernels.sorting import copy_keys_below, copy_run_ends, sort_keys
+from fastbow.kernels.vectors import FEW_LANES
+
+_SHORT_KEYS = 2**16
 
 
 class Rows(NamedTuple):
@@ -27,46 +20,15 @@ class Rows(NamedTuple):
 
 
 @inline
-def _sort(keys: np.ndarray, count: int) -> None:
-    """A bitonic network, with no branch on the data. Fills the next 64 keys with NO_NGRAM."""
-    for lane in range(LANES):
-        keys[uint64(count + lane)] = NO_NGRAM
-    if count <= FEW_LANES:
-        sort_few(keys, 0)
-        return
-    for block in range(0, count, LANES):
-        sort_block(keys, block)
-    span = LANES
-    while span < count:
-        # Blocks past the end would hold the largest keys and never move, so they are left out.
-        for block in range(span, count, LANES):
-            if block & span:
-                order_mirrored_blocks(keys, block ^ (2 * span - LANES), block)
-        distance = span // 2
-        while distance >= LANES:
-            for block in range(distance, count, LANES):
-                if block & distance:
-                    order_blocks(keys, block - distance, block)
-            distance //= 2
-        for block in range(0, count, LANES):
-            sort_bitonic_block(keys, block)
-        span *= 2
-
-
-@inline
 def _count_by_sorting(keys: np.ndarray, count: int, rows: Rows, at: int) -> int:
-    _sort(keys, count)
-    lasts, indices, counts = keys[count + LANES :], rows.indices[at:], rows.counts[at:]
-    # Where each run of equal keys ends; the keys and their counts follow from that.
+    sort_keys(keys, count)
+    indices, counts = rows.indices[at:], rows.counts[at:]
     distinct = 0
-    for block in range(0, count, LANES):
-        changes = keys_change(keys, block) & low_bits(count - block)
-        distinct = append_positions(changes, block, lasts, distinct)
-    for index in range(distinct):
-        indices[index] = keys[lasts[index]]
-    counts[0] = lasts[0] + 1
-    for index in range(distinct - 1):
-        counts[index + 1] = lasts[index + 1] - lasts[index]
+    for block in range(0, count, FEW_LANES):
+        distinct += copy_run_ends(indices, counts, distinct, keys, block)
+    previous = int32(-1)
+    for index in range(distinct):  # from where each run of equal keys ends, to its length
+        counts[index], previous = counts[index] - previous, counts[index]
     return at + distinct
 
 
@@ -102,18 +64,31 @@ def _apply_signs(rows: Rows, first: int, last: int) -> int:
 
 
 @inline
-def _append_known(
-    columns: np.ndarray, level: int, first: int, last: int, keys: np.ndarray, count: int
+def _gather_known(
+    columns: np.ndarray, widths: np.ndarray, first: int, last: int, keys: np.ndarray
 ) -> int:
-    """Append those of `columns[level, first:last]` that are true columns to `count` keys."""
-    start = level * columns.shape[1]
-    while first < last and start + first + FEW_LANES <= columns.size:
-        lanes = low_bits(last - first)
-        count += copy_keys_below(keys, count, columns, start + first, lanes, UNKNOWN)
-        first += FEW_LANES
-    for word in range(first, last):  # only at the very end of the matrix
-        keys[count] = columns[level, word]
-        count += columns[level, word] < UNKNOWN
+    """Copy the true columns of the words `first` to `last` into `keys`. Returns how many."""
+    count = 0
+    for width in widths:
+        start, word = (width - 1) * columns.shape[1], first
+        while word < last and start + word + FEW_LANES <= columns.size:
+            lanes = low_bits(last - word)
+            count += copy_keys_below(keys, count, columns, start + word, lanes, UNKNOWN)
+            word += FEW_LANES
+        for column in columns[width - 1][word:last]:  # only at the very end of the matrix
+            keys[count] = column
+            count += column < UNKNOWN
+    return count
+
+
+@inline
+def _count_ngrams(columns: np.ndarray, widths: np.ndarray, first: int, last: int) -> int:
+    count = 0
+    for width in widths:
+        row, of_width = columns[width - 1], int32(0)  # 32 bits, for twice the lanes
+        for word in range(uint64(first), uint64(last)):
+            of_width = int32(of_width + (row[word] != NO_NGRAM))
+        count += int(of_width)
     return count
 
 
@@ -134,22 +109,26 @@ def emit_rows(
     With `oov`, unknown n-grams count in column 0. `keys` is uint32 scratch, three for each n-gram.
     `lengths`, int64, gets the number of each document's n-grams, the unknown included.
     """
+    short_keys = keys.view(np.uint16)
     rows.splits[0] = at = last = 0
     for document in range(len(document_ends)):
         first, last = last, document_ends[document]
-        known = length = 0
-        for width in widths:
-            known = _append_known(columns, width - 1, first, last, keys, known)
-            row = columns[width - 1]
-            for word in range(uint64(first), uint64(last)):
-                length += row[word] != NO_NGRAM
+        length = _count_ngrams(columns, widths, first, last)
+        # Half as wide, keys sort twice as fast.
+        is_short = key_range < _SHORT_KEYS and 2 * length < key_range
+        if is_short:
+            known = _gather_known(columns, widths, first, last, short_keys)
+        else:
+            known = _gather_known(columns, widths, first, last, keys)
         rows.indices[at] = 0
         rows.counts[at] = length - known
         start = at = at + (oov & (length > known))
-        if 2 * known >= key_range:
-            at = _count_by_histogram(keys, known, key_range, rows, at)
-        else:
+        if is_short:
+            at = _count_by_sorting(short_keys, known, rows, at)
+        elif 2 * known < key_range:
             at = _count_by_sorting(keys, known, rows, at)
+        else:
+            at = _count_by_histogram(keys, known, key_range, rows, at)
         if signed:
             at = _apply_signs(rows, start, at)
         rows.splits[document + 1] = at

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from fastbow.kernels.intrinsics import LANES, bytes_in, copy_from_address, trailing_zeros
+from fastbow.kernels.intrinsics import bytes_in, copy_from_address, trailing_zeros
 from fastbow.kernels.jit import inline, kernel
 from fastbow.kernels.layout import SPACE
+from fastbow.kernels.vectors import LANES
 
 _OPEN, _CLOSE, _AMPERSAND = b"<>&"
 _TAG_STARTS = np.array([bytes([byte]).isalpha() or byte in b"/!?" for byte in range(256)])

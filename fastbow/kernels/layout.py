@@ -3,13 +3,12 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy import uint64
+from numpy import uint32, uint64
 
 from fastbow.kernels.intrinsics import (
-    LANES,
     can_compress_bytes,
     choose,
-    copy_masked_pair,
+    copy_slices,
     count_bits,
     load_8,
     store_8,
@@ -17,9 +16,11 @@ from fastbow.kernels.intrinsics import (
     trailing_zeros,
 )
 from fastbow.kernels.jit import inline
+from fastbow.kernels.vectors import FEW_LANES, LANES
 
 # Spare elements after every buffer of ours, so that wide loads and stores need no tail case.
 SLACK = 5 * LANES
+BATCH = 256
 _GROUP = 16
 
 # Every `Words.text` starts with these bytes, for words that the documents do not spell out.
@@ -44,6 +45,21 @@ class Words(NamedTuple):
     run_ends: np.ndarray  # int64: the same for the runs of words that no n-gram may leave
 
 
+class Batch(NamedTuple):
+    """Scratch for up to BATCH lookups in progress."""
+
+    keys: np.ndarray  # uint64, two for each
+    slots: np.ndarray  # uint32
+    heads: np.ndarray  # uint32
+    matches: np.ndarray  # uint32
+    doubts: np.ndarray  # uint8
+
+
+def new_batch() -> Batch:
+    slots, heads, matches = np.zeros((3, BATCH), np.uint32)
+    return Batch(np.zeros(2 * BATCH, np.uint64), slots, heads, matches, np.zeros(BATCH, np.uint8))
+
+
 def for_kernel(array: Any, dtype: Any) -> np.ndarray:
     """An outside array in the one form that kernels are compiled for."""
     array = np.ascontiguousarray(array, dtype)
@@ -56,25 +72,36 @@ def low_bits(count: int) -> uint64:
     return uint64(choose(count >= 64, -1, (1 << (max(count, 0) & 63)) - 1))
 
 
-# [size], up to 16: two uint64 that keep that many bytes, and two with bits to add to them.
-KEY_MASKS = np.tril(np.full((17, 32), 0xFF, np.uint8), -1).view(np.uint64)
+# [size], up to 16: two uint64 that keep that many bytes.
+_KEY_MASKS = np.tril(np.full((17, 16), 0xFF, np.uint8), -1).view(np.uint64)
 
 
 @inline
 def load_16(text: np.ndarray, start: int, size: int) -> tuple[uint64, uint64]:
     """The first 16 of `size` bytes, filled up with zeros."""
     row = min(uint64(size), uint64(16))
-    return load_8(text, start) & KEY_MASKS[row, 0], load_8(text, start + 8) & KEY_MASKS[row, 1]
+    return load_8(text, start) & _KEY_MASKS[row, 0], load_8(text, start + 8) & _KEY_MASKS[row, 1]
 
 
 @inline
 def load_keys(
-    text: np.ndarray, starts: np.ndarray, ends: np.ndarray, masks: np.ndarray, keys: np.ndarray
+    text: np.ndarray, starts: np.ndarray, ends: np.ndarray, tagged: bool, batch: Batch
 ) -> None:
-    """`load_16` for many slices, into two `keys` each, by a table such as KEY_MASKS."""
+    """`load_16` for up to BATCH slices, into `batch.keys`. A tag is the size, or 16 if more."""
+    places, sizes = batch.slots, batch.doubts
     for index in range(len(starts)):
-        size = min(uint64(ends[index] - starts[index]), uint64(16))
-        copy_masked_pair(keys, 2 * index, text, starts[index], masks, 4 * size)
+        places[index] = starts[index]
+        sizes[index] = min(uint32(ends[index] - starts[index]), uint32(16))
+    zero_spare_lanes(places, len(starts))
+    for index in range(0, len(starts), FEW_LANES):
+        copy_slices(batch.keys, index, text, places, sizes, tagged)
+
+
+@inline
+def zero_spare_lanes(places: np.ndarray, count: int) -> None:
+    """So that a last, partial vector reads from a safe place."""
+    for index in range(count, count + -count % FEW_LANES):
+        places[index] = 0
 
 
 @inline

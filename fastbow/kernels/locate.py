@@ -8,10 +8,24 @@ from numba import types
 from numba.core import cgutils
 from numpy import uint32, uint64
 
-from fastbow.kernels.intrinsics import address_of, call, copy_from_address, store_8
+from fastbow.kernels.intrinsics import (
+    address_of,
+    bytes_in,
+    can_compress_bytes,
+    compress_block,
+    copy_from_address,
+    count_bits,
+    leading_zeros,
+    prefetch,
+    store_8,
+)
 from fastbow.kernels.jit import inline, intrinsic, kernel, kernel_with_gil
+from fastbow.kernels.layout import low_bits
+from fastbow.kernels.vectors import LANES, call
 
-CHUNK = 128  # characters
+CHUNK = 64  # characters: loops of a fixed length are all vector code
+_FIRST_BYTES = uint64(0x1111111111111111)
+_TEXTS_AHEAD = 4
 _NOT_TEXT = -1
 _WIDTH_SHIFT = 56
 
@@ -85,30 +99,55 @@ def locate_strings(tuple_id: int, spans: np.ndarray) -> tuple[int, int]:
 
 
 @inline
-def _widen(units: np.ndarray, count: int, codes: np.ndarray) -> uint32:
-    """Copy characters to `codes`, and return the OR of them."""
+def _read_chunk(address: int, count: int, units: np.ndarray, codes: np.ndarray) -> uint32:
+    """Copy characters to `codes`, filled up with zeros, by way of `units`. Returns their OR."""
+    as_bytes = units.view(np.uint8)
+    if count == CHUNK:
+        copy_from_address(as_bytes, 0, address, CHUNK * units.itemsize)
+    else:
+        for index in range(CHUNK):
+            units[index] = 0
+        copy_from_address(as_bytes, 0, address, count * units.itemsize)
     bits = uint32(0)
-    for index in range(count):
+    for index in range(CHUNK):
         codes[index] = units[index]
         bits = uint32(bits | units[index])
     return bits
 
 
 @inline
-def _spell(codes: np.ndarray, count: int, sizes: np.ndarray) -> bool:
+def _spell(codes: np.ndarray) -> bool:
     """Replace code points by their UTF-8 bytes. Returns False if one is a surrogate."""
     surrogates = False
-    for index in range(count):
-        code = codes[index]
-        of_two = uint32(0x80C0 | code >> 6 | (code & 63) << 8)
-        tail = uint32(0x8080 | code >> 6 & 63 | (code & 63) << 8)
-        of_three = uint32(0xE0 | code >> 12 | tail << 8)
-        of_four = uint32(0x80F0 | code >> 18 | (code >> 12 & 63) << 8 | tail << 16)
+    for index in range(CHUNK):
+        code = codes[index]  # each step is cut to 32 bits, for twice the lanes
+        by_6, by_12, by_18 = uint32(code >> 6), uint32(code >> 12), uint32(code >> 18)
+        tail = uint32(0x8080 | by_6 & 63 | uint32((code & 63) << 8))
+        of_two = uint32(tail | 0x40)
+        of_three = uint32(0xE0 | by_12 | uint32(tail << 8))
+        of_four = uint32(0x80F0 | by_18 | uint32((by_12 & 63) << 8) | uint32(tail << 16))
         spelled = of_two if code < 0x800 else of_three if code < 0x10000 else of_four
         codes[index] = code if code < 0x80 else spelled
-        sizes[index] = 1 + (code >= 0x80) + (code >= 0x800) + (code >= 0x10000)
-        surrogates |= code >> 11 == 0xD800 >> 11
+        surrogates |= uint32(code - 0xD800) < uint32(0x800)
     return not surrogates
+
+
+@inline
+def _append_spelled(codes: np.ndarray, count: int, text: np.ndarray, at: int) -> int:
+    """Copy the first byte of each code, and its others up to the zeros."""
+    if can_compress_bytes():
+        spelled = codes.view(np.uint8)
+        for block in range(0, 4 * count, LANES):
+            kept = (bytes_in(spelled, block, (1, 0xFF)) | _FIRST_BYTES) & low_bits(
+                4 * count - block
+            )
+            compress_block(text, at, spelled, block, False, kept)
+            at += count_bits(kept)
+        return at
+    for place in range(count):
+        store_8(text, at, uint64(codes[place]))
+        at += (71 - leading_zeros(codes[place] | 1)) // 8
+    return at
 
 
 @kernel
@@ -116,34 +155,36 @@ def encode_strings(spans: np.ndarray, work: np.ndarray, text: np.ndarray) -> int
     """Write the texts that are not UTF-8 yet into `text`, and point their spans there.
 
     Python's own encoder would hold the GIL, and leave its copy attached to the user's string.
-    Returns the bytes written, or `~index` of a text with a surrogate. `work` is uint32 (3, CHUNK).
+    Returns the bytes written, or `~index` of a text with a surrogate. `work` is uint32 (2, CHUNK).
     """
-    units, codes, sizes = work[0], work[1], work[2]
+    units, codes = work[0], work[1]
     of_one, of_two = units.view(np.uint8), units.view(np.uint16)
     at = 0
     for index in range(len(spans)):
         width, length = divmod(spans[index, 1], 1 << _WIDTH_SHIFT)
         if width == 0:
             continue
-        start = at
+        start, upcoming = at, spans[min(index + _TEXTS_AHEAD, len(spans) - 1), 0]
         for first in range(0, length, CHUNK):
+            prefetch(upcoming + first * width)
+            prefetch(upcoming + first * width + LANES)
             count = min(length - first, CHUNK)
-            copy_from_address(of_one, 0, spans[index, 0] + first * width, count * width)
+            address = spans[index, 0] + first * width
             if width == 1:
-                bits = _widen(of_one, count, codes)
+                bits = _read_chunk(address, count, of_one, codes)
+            elif width == 2:
+                bits = _read_chunk(address, count, of_two, codes)
             else:
-                bits = _widen(of_two, count, codes) if width == 2 else _widen(units, count, codes)
+                bits = _read_chunk(address, count, units, codes)
             if bits < 0x80:
                 plain = text[at:]
-                for place in range(count):
+                for place in range(CHUNK):
                     plain[place] = codes[place]
                 at += count
                 continue
-            if not _spell(codes, count, sizes):
+            if not _spell(codes):
                 return ~index
-            for place in range(count):
-                store_8(text, at, uint64(codes[place]))
-                at += sizes[place]
+            at = _append_spelled(codes, count, text, at)
         spans[index, 0], spans[index, 1] = address_of(text) + start, at - start
     return at
 

@@ -6,9 +6,10 @@ from numpy import int32, int64, uint32, uint64
 from fastbow.kernels.intrinsics import choose
 from fastbow.kernels.jit import direct_kernel, inline
 from fastbow.kernels.layout import (
-    KEY_MASKS,
+    BATCH,
     NO_NGRAM,
     SPACE,
+    Batch,
     Words,
     copy_bytes,
     end_runs,
@@ -52,10 +53,11 @@ def _column(state: uint32, size: int, bins: int, signed: bool) -> int32:
 
 @inline
 def _hash_slices(
-    text: np.ndarray, starts: np.ndarray, ends: np.ndarray, keys: np.ndarray, row: np.ndarray
+    text: np.ndarray, starts: np.ndarray, ends: np.ndarray, batch: Batch, row: np.ndarray
 ) -> None:
     """Absorb the first 16 bytes of all slices at once, and then the rest of the few longer ones."""
-    load_keys(text, starts, ends, KEY_MASKS, keys)
+    load_keys(text, starts, ends, False, batch)
+    keys = batch.keys
     for index in range(len(starts)):
         size = int32(ends[index] - starts[index])
         row[index] = _absorb_16(uint32(0), keys[2 * index], keys[2 * index + 1], size)
@@ -83,19 +85,19 @@ def murmur_columns(
     widths: np.ndarray,
     bins: int,
     signed: bool,
-    keys: np.ndarray,
+    batch: Batch,
     columns: np.ndarray,
 ) -> None:
-    """Fill the rows `widths` of a column matrix. `keys` is the scratch of a `Batch`.
+    """Fill the rows `widths` of a column matrix.
 
     If `signed`, a column is doubled, and odd where the n-gram counts as -1.
     """
     for width in widths:
         count = len(joined.starts) - width + 1
-        for first in range(0, count, len(keys) // 2):
-            starts = joined.starts[first : min(first + len(keys) // 2, count)]
+        for first in range(0, count, BATCH):
+            starts = joined.starts[first : min(first + BATCH, count)]
             ends, row = joined.ends[first + width - 1 :], columns[width - 1][first:]
-            _hash_slices(joined.text, starts, ends, keys, row)
+            _hash_slices(joined.text, starts, ends, batch, row)
             for index in range(len(starts)):
                 row[index] = _column(row[index], ends[index] - starts[index], bins, signed)
         end_runs(columns[width - 1], joined.run_ends, width, NO_NGRAM)

@@ -3,9 +3,10 @@
 import numpy as np
 from numpy import uint64
 
-from fastbow.kernels.intrinsics import LANES, bytes_in
+from fastbow.kernels.intrinsics import bytes_in
 from fastbow.kernels.jit import kernel
 from fastbow.kernels.layout import FIRST_BYTE, append_positions, low_bits
+from fastbow.kernels.vectors import LANES
 
 MAX_RANGES = 7
 MAX_SHORTEST_WORD = 32  # characters: skipping that many stays within SLACK

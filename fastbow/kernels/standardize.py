@@ -1,11 +1,12 @@
 """Stage 2: copy documents into one buffer, in the form that their words will have."""
 
 import numpy as np
-from numpy import int32, uint64
+from numpy import int32, uint8, uint64
 
 from fastbow.kernels.intrinsics import (
-    LANES,
     bytes_in,
+    can_compress_bytes,
+    compress_block,
     copy_block,
     copy_from_address,
     count_bits,
@@ -15,6 +16,7 @@ from fastbow.kernels.intrinsics import (
 )
 from fastbow.kernels.jit import inline, kernel
 from fastbow.kernels.layout import FIRST_BYTE, PREAMBLE, SPACE, low_bits
+from fastbow.kernels.vectors import LANES
 
 _PREAMBLE = int.from_bytes(PREAMBLE, "little")
 _PUNCTUATION = tuple(b"!/:@[`{~")
@@ -46,22 +48,24 @@ def _decode_block(source: np.ndarray, length: int, codes: np.ndarray) -> int32:
 
     Returns how many bytes the valid characters that start in the first `length` take.
     """
-    taken = int32(0)
+    taken = uint8(0)  # numbers are kept narrow, for more lanes
     for lane in range(LANES):
-        first, second = int32(source[lane]), int32(source[lane + 1] ^ 0x80)
-        third, fourth = int32(source[lane + 2] ^ 0x80), int32(source[lane + 3] ^ 0x80)
+        first, second = source[lane], uint8(source[lane + 1] ^ 0x80)
+        third, fourth = uint8(source[lane + 2] ^ 0x80), uint8(source[lane + 3] ^ 0x80)
         of_two = int32((first & 0x1F) << 6 | second)
         of_three = int32((of_two & 0x3FF) << 6 | third)
         of_four = int32((of_three & 0x7FFF) << 6 | fourth)
-        is_two = (first >> 5 == 0b110) & (second < 64) & (of_two >= 0x80)
-        is_three = (first >> 4 == 0b1110) & (second | third < 64) & (of_three >= 0x800)
-        is_four = (first >> 3 == 0b11110) & (second | third | fourth < 64) & (of_four >= 0x10000)
-        code = first if first < 0x80 else int32(_INVALID)
+        is_two = (first >= 0xC2) & (first < 0xE0) & (second < 64)
+        is_three = (first >= 0xE0) & (first < 0xF0) & (second < 64) & (third < 64)
+        is_four = (first >= 0xF0) & (first < 0xF8) & (second < 64) & (third < 64) & (fourth < 64)
+        is_three &= (first > 0xE0) | (second >= 0x20)  # else the spelling is longer than it may be
+        is_four &= (first > 0xF0) | (second >= 0x10)
+        code = int32(first) if first < 0x80 else int32(_INVALID)
         code = of_two if is_two else of_three if is_three else code
         codes[lane] = min(of_four, int32(_INVALID)) if is_four else code
-        size = (first < 0x80) + 2 * is_two + 3 * is_three + 4 * is_four
-        taken = int32(taken + (size if lane < length else 0))
-    return taken
+        size = uint8((first < 0x80) + 2 * is_two + 3 * is_three + 4 * is_four)
+        taken = uint8(taken + (size if uint8(lane) < uint8(length) else uint8(0)))
+    return int32(taken)
 
 
 @inline
@@ -168,7 +172,11 @@ def rewrite_characters(
 def _copy_without(
     source: np.ndarray, block: int, doomed: uint64, lower: bool, text: np.ndarray, at: int
 ) -> None:
-    """Copy 64 bytes, then close each gap by copying what follows it one place further back."""
+    """Copy 64 bytes, less the bits `doomed`."""
+    if can_compress_bytes():
+        compress_block(text, at, source, block, lower, ~doomed)
+        return
+    # Close each gap by copying what follows it one place further back.
     copy_block(text, at, source, block, lower)
     while True:
         for _ in range(4):  # a fixed count keeps the branch predictable; spare copies are harmless

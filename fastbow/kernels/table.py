@@ -6,52 +6,52 @@ An entry's key is two uint64. The top byte of the second says what it holds:
 - LONG, a longer word: its hash, and where `spellings` has its size and bytes;
 - PAIR, an n-gram: the ids of its prefix and of its last word.
 
-Id 0 means "not in the table". Chains keep the order of arrival, so frequent entries are found at
+Id 0 means "not in the table". Chains are in the order of ids, so frequent entries are found at
 the head, by a loop with no branches; a second loop settles the few that this leaves unsure.
 """
 
 from typing import NamedTuple
 
 import numpy as np
-from numpy import int64, uint64
+from numpy import int64, uint32, uint64
 
 from fastbow.kernels.hashing import hash_bytes
 from fastbow.kernels.intrinsics import (
-    LANES,
     bytes_in,
-    copy_pair,
+    choose,
+    compare_pairs,
     load_8,
     store_8,
     trailing_zeros,
 )
-from fastbow.kernels.jit import direct_kernel, inline
+from fastbow.kernels.jit import direct_kernel, inline, kernel
 from fastbow.kernels.layout import (
-    KEY_MASKS,
+    BATCH,
     NO_NGRAM,
     SPACE,
+    UNKNOWN,
+    Batch,
     Words,
     copy_bytes,
     end_runs,
     load_16,
     load_keys,
     low_bits,
+    zero_spare_lanes,
 )
+from fastbow.kernels.vectors import FEW_LANES, LANES
 
 _TAG_SHIFT = uint64(56)
-_LONGEST_KEY = 15
 _LONG = uint64(0x10 << 56)
 _PAIR = uint64(0x20 << 56)
 _HALF = uint64(32)
 _ID = 0x7FFFFFFF
 _CHAINED = 0x80000000  # set in a head that has entries behind it
+# Two heads hold no entry. The first matches an impossible pair, and the second raises a doubt.
+_NO_SLOT, _LONG_SLOT, _FIRST_SLOT = uint64(0), uint64(1), uint64(2)
 _FULL = -1
-_BATCH = 256
 
-# The tag is the size. That of a long word makes a key that matches no entry.
-_WORD_MASKS = KEY_MASKS.copy()
-_WORD_MASKS[:, 3] = [size << 56 for size in (*range(_LONGEST_KEY + 1), 0xFF)]
-
-ADD_ALL, ADD_NONE = np.ones((1, _BATCH), np.uint8), np.zeros((1, _BATCH), np.uint8)
+ADD_ALL, ADD_NONE = np.ones((1, BATCH), np.uint8), np.zeros((1, BATCH), np.uint8)
 
 # The places in `Table.state`.
 ENTRIES, SPELLED, SEED, SECOND_SEED = range(4)
@@ -65,19 +65,10 @@ class Table(NamedTuple):
     state: np.ndarray  # int64, (4,)
 
 
-class Batch(NamedTuple):
-    """Up to _BATCH lookups in progress."""
-
-    keys: np.ndarray  # uint64, two for each
-    head_keys: np.ndarray  # uint64, two for each
-    slots: np.ndarray  # uint32
-    heads: np.ndarray  # uint32
-    doubts: np.ndarray  # uint8
-
-
-def new_batch() -> Batch:
-    keys, numbers = np.empty((2, 2 * _BATCH), np.uint64), np.empty((2, _BATCH), np.uint32)
-    return Batch(keys[0], keys[1], numbers[0], numbers[1], np.empty(_BATCH, np.uint8))
+def new_heads(count: int) -> np.ndarray:
+    heads = np.zeros(count, np.uint32)
+    heads[_LONG_SLOT] = _CHAINED
+    return heads
 
 
 @inline
@@ -89,7 +80,7 @@ def _seeds(table: Table) -> tuple[uint64, uint64, uint64]:
 @inline
 def _slot(seeds: tuple[uint64, uint64, uint64], low: uint64, high: uint64) -> uint64:
     mixed = low * seeds[0] + high * seeds[1]
-    return (mixed ^ mixed >> _HALF) * seeds[0] >> seeds[2]
+    return max((mixed ^ mixed >> _HALF) * seeds[0] >> seeds[2], _FIRST_SLOT)
 
 
 @inline
@@ -157,30 +148,28 @@ def _key_pairs(prefixes: np.ndarray, last_words: np.ndarray, keys: np.ndarray) -
 @inline
 def _try_heads(table: Table, batch: Batch, add: np.ndarray, ids: np.ndarray) -> None:
     """Short loops with no branches: some vectorize, and the others overlap their cache misses."""
-    keys, head_keys, slots, heads, doubts = batch
+    keys, slots, heads, matches, doubts = batch
     seeds = _seeds(table)
     for index in range(len(ids)):
-        slots[index] = _slot(seeds, keys[2 * index], keys[2 * index + 1])
+        low, high = keys[2 * index], keys[2 * index + 1]
+        slot = choose(high & _LONG, _LONG_SLOT, _slot(seeds, low, high))
+        slots[index] = choose(high, slot, _NO_SLOT)
     for index in range(len(ids)):
         heads[index] = table.heads[slots[index]]
+    zero_spare_lanes(heads, len(ids))
+    for index in range(0, len(ids), FEW_LANES):
+        compare_pairs(matches, index, keys, table.keys, heads, _ID)
     for index in range(len(ids)):
-        copy_pair(head_keys, 2 * index, table.keys, 2 * int64(heads[index] & _ID))
-    for index in range(len(ids)):
-        low, high = keys[2 * index], keys[2 * index + 1]
-        missed = low ^ head_keys[2 * index] | high ^ head_keys[2 * index + 1] != 0
-        ids[index] = 0 if missed else heads[index] & _ID
-        elsewhere = (heads[index] & _CHAINED != 0) | (high & _LONG != 0)
-        doubts[index] = missed & (high != 0) & (elsewhere | (add[index] != 0))
+        head, matched = heads[index], matches[index] != 0
+        ids[index] = head & _ID if matched else 0
+        doubts[index] = (not matched) & ((head >= _CHAINED) | (add[index] != 0))
 
 
 @direct_kernel
-def find_ngrams(
-    table: Table, words: Words, add: np.ndarray, columns: np.ndarray, batch: Batch, ids: np.ndarray
-) -> bool:
+def find_ngrams(table: Table, words: Words, add: np.ndarray, batch: Batch, ids: np.ndarray) -> bool:
     """Fill `ids`, shaped as a column matrix. Returns False if the table must grow first.
 
     `add` is uint8 and says which unknown n-grams to add: shaped as `ids`, or ADD_ALL or ADD_NONE.
-    If `columns` is not empty, `ids` becomes a true column matrix: each id is looked up in it.
     """
     levels, count = ids.shape
     for level in range(levels):
@@ -189,13 +178,13 @@ def find_ngrams(
             for word in range(count):
                 row[word] = ids[uint64(level - 1), word]
             end_runs(row, words.run_ends, level + 1, 0)
-        for first in range(0, count - level, _BATCH):
-            last = min(first + _BATCH, count - level)
+        for first in range(0, count - level, BATCH):
+            last = min(first + BATCH, count - level)
             if level:
                 _key_pairs(row[first:last], ids[0][first + level :], batch.keys)
             else:
                 starts, ends = words.starts[first:last], words.ends[first:]
-                load_keys(words.text, starts, ends, _WORD_MASKS, batch.keys)
+                load_keys(words.text, starts, ends, True, batch)
             adding = add[level][first:] if add.shape == ids.shape else add[0]
             _try_heads(table, batch, adding, row[first:last])
             for block in range(0, last - first, LANES):
@@ -209,20 +198,38 @@ def find_ngrams(
                     if found == _FULL:
                         return False
                     row[first + index] = found
-    for level in range(levels if len(columns) else 0):
-        row = ids[level]
-        for word in range(count):
-            row[word] = columns[row[word]]
-        end_runs(row, words.run_ends, level + 1, NO_NGRAM)
     return True
 
 
 @direct_kernel
+def ids_to_columns(ids: np.ndarray, run_ends: np.ndarray, terms: int, first_column: int) -> None:
+    """Make `ids` a true column matrix, where the ids 1 to `terms` have columns, in order."""
+    for level in range(len(ids)):
+        row = ids[level]
+        for word in range(len(row)):
+            place = uint32(row[word] - 1)
+            row[word] = place + first_column if place < uint32(terms) else UNKNOWN
+        end_runs(row, run_ends, level + 1, NO_NGRAM)
+
+
+@kernel
+def renumber(keys: np.ndarray, new_ids: np.ndarray, new_keys: np.ndarray) -> None:
+    """Move each entry to its new id, in the zeroed `new_keys`."""
+    for entry in range(1, len(new_ids)):
+        low, high = keys[entry, 0], keys[entry, 1]
+        if high == _PAIR:
+            low = uint64(new_ids[low >> _HALF]) << _HALF | uint64(new_ids[low & uint64(_ID)])
+        new_keys[new_ids[entry], 0], new_keys[new_ids[entry], 1] = low, high
+
+
+@direct_kernel
 def rechain(table: Table) -> None:
-    """Link all entries into zeroed `heads`."""
+    """Link all entries into new `heads`."""
     seeds = _seeds(table)
     for entry in range(table.state[ENTRIES] - 1, 0, -1):
         low, high = table.keys[entry, 0], table.keys[entry, 1]
+        if not high:
+            continue
         slot = _slot(seeds, low, _LONG if high & _LONG else high)
         head = table.heads[slot]
         table.links[entry] = head & _ID

@@ -1,0 +1,138 @@
+"""Gather, sort and count the keys of one row, in vectors. Keys are uint16 or uint32."""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numpy import uint64
+
+from fastbow.kernels.jit import inline
+from fastbow.kernels.layout import NO_NGRAM
+from fastbow.kernels.vectors import (
+    FEW_LANES,
+    I32,
+    I64,
+    LANES,
+    Array,
+    as_bits,
+    as_mask,
+    compress,
+    shuffle,
+    splat,
+    written_in_ir,
+)
+
+
+@inline
+def sort_keys(keys: np.ndarray, count: int) -> None:
+    """A bitonic network, with no branch on the data. Sets every bit of the next 64 keys."""
+    for lane in range(LANES):
+        keys[uint64(count + lane)] = NO_NGRAM
+    if count <= FEW_LANES:
+        _sort_few(keys, 0)
+        return
+    for block in range(0, count, LANES):
+        _sort_block(keys, block)
+    span = LANES
+    while span < count:
+        # Blocks past the end would hold the largest keys and never move, so they are left out.
+        for block in range(span, count, LANES):
+            if block & span:
+                _order_mirrored_blocks(keys, block ^ (2 * span - LANES), block)
+        distance = span // 2
+        while distance >= LANES:
+            for block in range(distance, count, LANES):
+                if block & distance:
+                    _order_blocks(keys, block - distance, block)
+            distance //= 2
+        for block in range(0, count, LANES):
+            _sort_bitonic_block(keys, block)
+        span *= 2
+
+
+@written_in_ir(types.int64)
+def copy_keys_below(
+    builder: Any, target: Array, at: Any, keys: Array, index: Any, lanes: Any, limit: Any
+) -> Any:
+    """Of 16 keys, copy those in the bits `lanes` that are below `limit`. Returns how many."""
+    vector = keys.load(index, FEW_LANES)
+    below = builder.icmp_unsigned("<", vector, splat(builder, limit, vector))
+    mask = builder.and_(below, as_mask(builder, lanes, FEW_LANES))
+    target.store(at, compress(builder, vector, mask))
+    return builder.ctpop(as_bits(builder, mask))
+
+
+@written_in_ir(types.int64)
+def copy_run_ends(
+    builder: Any, distinct: Array, places: Array, at: Any, keys: Array, index: Any
+) -> Any:
+    """Of 16 keys, copy those that differ from the next, and their places. Returns how many."""
+    these, following = (keys.load(builder.add(index, I64(step)), FEW_LANES) for step in (0, 1))
+    mask = builder.icmp_unsigned("!=", these, following)
+    lanes = ir.VectorType(I32, FEW_LANES)(list(range(FEW_LANES)))
+    distinct.store(at, compress(builder, builder.zext(these, lanes.type), mask))
+    places.store(at, compress(builder, builder.add(lanes, splat(builder, index, lanes)), mask))
+    return builder.ctpop(as_bits(builder, mask))
+
+
+def _ordered(builder: Any, left: Any, right: Any) -> tuple[Any, Any]:
+    less = builder.icmp_unsigned("<", left, right)
+    return builder.select(less, left, right), builder.select(less, right, left)
+
+
+def _order_lanes(builder: Any, vector: Any, distance: int) -> Any:
+    """One step of a sorting network: order each lane with lane `index ^ distance`."""
+    count = vector.type.count
+    partners = [lane ^ distance for lane in range(count)]
+    low, high = _ordered(builder, vector, shuffle(builder, vector, partners))
+    picks = [lane + count * (lane > partner) for lane, partner in enumerate(partners)]
+    return shuffle(builder, low, picks, high)
+
+
+def _sort_bitonic(builder: Any, vector: Any, span: int) -> Any:
+    while span := span // 2:
+        vector = _order_lanes(builder, vector, span)
+    return vector
+
+
+def _sort_lanes(builder: Any, keys: Array, index: Any, count: int) -> None:
+    vector = keys.load(index, count)
+    for level in range(count.bit_length() - 1):
+        vector = _sort_bitonic(builder, _order_lanes(builder, vector, (2 << level) - 1), 1 << level)
+    keys.store(index, vector)
+
+
+@written_in_ir(types.void)
+def _sort_few(builder: Any, keys: Array, index: Any) -> None:
+    _sort_lanes(builder, keys, index, FEW_LANES)
+
+
+@written_in_ir(types.void)
+def _sort_block(builder: Any, keys: Array, index: Any) -> None:
+    _sort_lanes(builder, keys, index, LANES)
+
+
+@written_in_ir(types.void)
+def _sort_bitonic_block(builder: Any, keys: Array, index: Any) -> None:
+    """Sort 64 keys that rise and then fall, or are a rotation of that."""
+    keys.store(index, _sort_bitonic(builder, keys.load(index, LANES), LANES))
+
+
+def _exchange(builder: Any, keys: Array, first: Any, second: Any, lanes: list[int]) -> None:
+    left, right = keys.load(first, LANES), keys.load(second, LANES)
+    low, high = _ordered(builder, left, shuffle(builder, right, lanes))
+    keys.store(first, low)
+    keys.store(second, shuffle(builder, high, lanes))
+
+
+@written_in_ir(types.void)
+def _order_blocks(builder: Any, keys: Array, first: Any, second: Any) -> None:
+    """Lane by lane, put the smaller key in the first block and the larger in the second."""
+    _exchange(builder, keys, first, second, list(range(LANES)))
+
+
+@written_in_ir(types.void)
+def _order_mirrored_blocks(builder: Any, keys: Array, first: Any, second: Any) -> None:
+    """As `_order_blocks`, with the second block's lanes taken from the end."""
+    _exchange(builder, keys, first, second, list(reversed(range(LANES))))

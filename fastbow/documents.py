@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastbow.kernels.layout import SLACK
-from fastbow.kernels.locate import CHUNK, encode_strings, locate_strings
+from fastbow.kernels.locate import WORK_BYTES, encode_strings, locate_strings
 from fastbow.limits import MAX_DOCUMENT_BYTES
 from fastbow.memory import allocate
 
@@ -77,8 +77,8 @@ def locate(
     size, room = locate_strings(id(texts), spans)
     encoded = None
     if room:
-        encoded = allocate(room + SLACK, np.uint8)
-        written = encode_strings(spans, np.empty((2, CHUNK), np.uint32), encoded)
+        encoded = allocate(WORK_BYTES + room + SLACK, np.uint8)
+        written = encode_strings(spans, encoded)
         size = written if written < 0 else size + written
     if size < 0:
         raise not_text(texts[~size], first_row + row_of(~size, token_ends))

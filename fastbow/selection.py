@@ -21,8 +21,8 @@ class Selection(NamedTuple):
         """The best of sorted totals, still sorted."""
         low, high = (df * documents if isinstance(df, float) else df for df in self[1:3])
         indices = totals.within(low, high)
-        if self.excluded:
-            indices = indices[indices != totals.terms.find(self.excluded)]
+        if self.excluded and (reserved := totals.terms.find(self.excluded)) >= 0:
+            indices = indices[indices != reserved]
         if self.most_terms is not None and len(indices) > self.most_terms:
             occurrences = totals.occurrences[indices]
             cut = nth_largest(occurrences, self.most_terms + 1)

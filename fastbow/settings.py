@@ -1,6 +1,7 @@
 """A vectorizer's arguments, checked."""
 
 import dataclasses
+import functools
 from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Integral, Real
@@ -97,7 +98,7 @@ class Settings:
         """The bytes that a fit may take."""
         return self.memory_limit or default_limit()
 
-    @property
+    @functools.cached_property
     def selection(self) -> Selection:
         most = None if self.max_tokens is None else self.max_tokens - len(self.reserved)
         return Selection(most, self.min_df, self.max_df, OOV_TOKEN.encode() if self.oov else b"")

@@ -153,8 +153,8 @@ class TermCounts:
         """The terms at distinct `indices`. One marked as a repeat adds to the one before it."""
         if repeats is None:
             repeats = np.zeros(len(indices), bool)
-        count = len(indices) - np.count_nonzero(repeats)
-        text, offsets = np.empty_like(self.terms.text), np.empty(count + 1, np.int64)
+        count = len(indices) - int(np.count_nonzero(repeats))
+        text, offsets = np.empty(len(self.terms.text), np.uint8), np.empty(count + 1, np.int64)
         counts = np.zeros((count, 2), np.int64)
         old = self.terms.text, self.terms.offsets, for_kernel(self.counts, np.int64)
         gather_terms(*old, np.ascontiguousarray(indices, np.int64), repeats, text, offsets, counts)

@@ -48,10 +48,12 @@ def blocks(texts: Texts, block_bytes: int, *, tokenized: bool = False) -> Iterab
     """Read `texts` about `block_bytes` at a time: lazily, unless they are few."""
     if type(texts) is Documents:
         return texts.cut(block_bytes) if texts.rows else []
-    if not tokenized:
-        few: Any = texts if type(texts) in _SEQUENCES else _listed_if_few(texts)
-        if 0 < len(few) <= _FIRST_SLICE_ROWS and isinstance(few[0], _TEXT_TYPES):
-            return locate(tuple(few)).cut(block_bytes)
+    few: Any = texts
+    if type(texts) not in _SEQUENCES:
+        texts = unwrapped(texts)
+        few = _listed_if_few(texts)
+    if 0 < len(few) <= _FIRST_SLICE_ROWS and isinstance(few[0], _TEXT_TYPES) and not tokenized:
+        return locate(tuple(few)).cut(block_bytes)
     return _read_lazily(texts, block_bytes, tokenized)
 
 
@@ -63,11 +65,8 @@ def _read_lazily(texts: Texts, block_bytes: int, tokenized: bool) -> Iterator[Do
             row += documents.rows
 
 
-def _listed_if_few(texts: Any) -> Sequence[Any]:
+def _listed_if_few(column: Any) -> Sequence[Any]:
     """The items of a short column, for which making strings is the quickest way in; else none."""
-    if _is_pandas(texts) and len(texts) > _FIRST_SLICE_ROWS:
-        return ()
-    column = _unwrapped(texts)
     if type(column) is np.ndarray:
         return column.tolist() if column.ndim == 1 and len(column) <= _FIRST_SLICE_ROWS else ()
     arrow = sys.modules.get("pyarrow")
@@ -82,7 +81,7 @@ def _listed_if_few(texts: Any) -> Sequence[Any]:
     return ()
 
 
-def _unwrapped(column: Any) -> Any:
+def unwrapped(column: Any) -> Any:
     """The Arrow or NumPy array behind a pandas column; anything else as it is."""
     if not _is_pandas(column):
         return column
@@ -140,7 +139,7 @@ def _check_container(texts: Any) -> Any:
 
 
 def _slices(column: Any, block_bytes: int, row: int, tokenized: bool) -> Iterator[Documents]:
-    if _is_arrow(column := _unwrapped(column)):
+    if _is_arrow(column := unwrapped(column)):
         from fastbow.arrow import arrow_slices
 
         return arrow_slices(column, row, tokenized)

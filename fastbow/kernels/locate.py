@@ -23,7 +23,8 @@ from fastbow.kernels.jit import inline, intrinsic, kernel, kernel_with_gil
 from fastbow.kernels.layout import low_bits
 from fastbow.kernels.vectors import LANES, call
 
-CHUNK = 64  # characters: loops of a fixed length are all vector code
+_CHUNK = 64  # characters: loops of a fixed length are all vector code
+WORK_BYTES = 8 * _CHUNK
 _FIRST_BYTES = uint64(0x1111111111111111)
 _TEXTS_AHEAD = 4
 _NOT_TEXT = -1
@@ -102,14 +103,14 @@ def locate_strings(tuple_id: int, spans: np.ndarray) -> tuple[int, int]:
 def _read_chunk(address: int, count: int, units: np.ndarray, codes: np.ndarray) -> uint32:
     """Copy characters to `codes`, filled up with zeros, by way of `units`. Returns their OR."""
     as_bytes = units.view(np.uint8)
-    if count == CHUNK:
-        copy_from_address(as_bytes, 0, address, CHUNK * units.itemsize)
+    if count == _CHUNK:
+        copy_from_address(as_bytes, 0, address, _CHUNK * units.itemsize)
     else:
-        for index in range(CHUNK):
+        for index in range(_CHUNK):
             units[index] = 0
         copy_from_address(as_bytes, 0, address, count * units.itemsize)
     bits = uint32(0)
-    for index in range(CHUNK):
+    for index in range(_CHUNK):
         codes[index] = units[index]
         bits = uint32(bits | units[index])
     return bits
@@ -119,7 +120,7 @@ def _read_chunk(address: int, count: int, units: np.ndarray, codes: np.ndarray) 
 def _spell(codes: np.ndarray) -> bool:
     """Replace code points by their UTF-8 bytes. Returns False if one is a surrogate."""
     surrogates = False
-    for index in range(CHUNK):
+    for index in range(_CHUNK):
         code = codes[index]  # each step is cut to 32 bits, for twice the lanes
         by_6, by_12, by_18 = uint32(code >> 6), uint32(code >> 12), uint32(code >> 18)
         tail = uint32(0x8080 | by_6 & 63 | uint32((code & 63) << 8))
@@ -128,7 +129,7 @@ def _spell(codes: np.ndarray) -> bool:
         of_four = uint32(0x80F0 | by_18 | uint32((by_12 & 63) << 8) | uint32(tail << 16))
         spelled = of_two if code < 0x800 else of_three if code < 0x10000 else of_four
         codes[index] = code if code < 0x80 else spelled
-        surrogates |= uint32(code - 0xD800) < uint32(0x800)
+        surrogates |= bool(uint32(code - 0xD800) < uint32(0x800))
     return not surrogates
 
 
@@ -151,13 +152,15 @@ def _append_spelled(codes: np.ndarray, count: int, text: np.ndarray, at: int) ->
 
 
 @kernel
-def encode_strings(spans: np.ndarray, work: np.ndarray, text: np.ndarray) -> int:
-    """Write the texts that are not UTF-8 yet into `text`, and point their spans there.
+def encode_strings(spans: np.ndarray, buffer: np.ndarray) -> int:
+    """Write the texts that are not UTF-8 yet into `buffer`, and point their spans there.
 
     Python's own encoder would hold the GIL, and leave its copy attached to the user's string.
-    Returns the bytes written, or `~index` of a text with a surrogate. `work` is uint32 (2, CHUNK).
+    Returns the bytes written, or `~index` of a text with a surrogate.
+    The first WORK_BYTES of `buffer` are scratch.
     """
-    units, codes = work[0], work[1]
+    work, text = buffer[:WORK_BYTES].view(np.uint32), buffer[WORK_BYTES:]
+    units, codes = work[:_CHUNK], work[_CHUNK:]
     of_one, of_two = units.view(np.uint8), units.view(np.uint16)
     at = 0
     for index in range(len(spans)):
@@ -165,10 +168,10 @@ def encode_strings(spans: np.ndarray, work: np.ndarray, text: np.ndarray) -> int
         if width == 0:
             continue
         start, upcoming = at, spans[min(index + _TEXTS_AHEAD, len(spans) - 1), 0]
-        for first in range(0, length, CHUNK):
+        for first in range(0, length, _CHUNK):
             prefetch(upcoming + first * width)
             prefetch(upcoming + first * width + LANES)
-            count = min(length - first, CHUNK)
+            count = min(length - first, _CHUNK)
             address = spans[index, 0] + first * width
             if width == 1:
                 bits = _read_chunk(address, count, of_one, codes)
@@ -178,7 +181,7 @@ def encode_strings(spans: np.ndarray, work: np.ndarray, text: np.ndarray) -> int
                 bits = _read_chunk(address, count, units, codes)
             if bits < 0x80:
                 plain = text[at:]
-                for place in range(CHUNK):
+                for place in range(_CHUNK):
                     plain[place] = codes[place]
                 at += count
                 continue

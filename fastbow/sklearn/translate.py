@@ -15,6 +15,7 @@ from fastbow.encoder import Encoder
 from fastbow.limits import MAX_WIDTH
 from fastbow.patterns import DEFAULT_PATTERN
 from fastbow.scanner import Scanner
+from fastbow.texts import unwrapped
 from fastbow.tokenizer import Tokenizer
 from fastbow.weighting import Weighting
 
@@ -36,7 +37,7 @@ _SPLITS = {"word": "words", "char": "characters", "char_wb": "characters_within_
 _ACCENTS: dict[str | None, bool | str] = {None: False, "unicode": True, "ascii": "ascii"}
 _MATRIX_KINDS = {"sparray": "csr_array", "spmatrix": "csr_matrix"}
 _SHORTEST_PADDED_WORD = 3
-_STRING_TYPES = ("str", "string", "string[pyarrow]", "large_string", "string_view")
+_STRING_TYPES = ("string", "large_string", "string_view", "String")
 _PYTHON_STRINGS = {str, np.str_}
 _REMEMBERED_SETTINGS = 16
 _valid_settings: set[tuple[type, str]] = set()
@@ -116,8 +117,8 @@ def read(estimator: Any, documents: Any) -> tuple[Corpus | None, Any]:
     scanner = None if isinstance(documents, str) else scanner_for(estimator)
     if scanner is None:
         return None, documents
-    texts = documents
-    if estimator.input != "content" or not _is_string_column(documents):
+    texts = documents if type(documents) is list else unwrapped(documents)
+    if estimator.input != "content" or not _is_string_column(texts):
         texts = documents = list(documents)
         if estimator.input != "content" or not _are_strings(texts):
             texts = [estimator.decode(document) for document in documents]
@@ -132,14 +133,9 @@ def read(estimator: Any, documents: Any) -> tuple[Corpus | None, Any]:
     return Corpus(scanner, blocks, len(texts)) if blocks else None, documents
 
 
-def _is_string_column(documents: Any) -> bool:
-    """Whether it is a pandas, Polars or Arrow column whose type admits only strings."""
-    if type(documents) is list:
-        return False
-    item_type = getattr(documents, "dtype", None)
-    if item_type is None:
-        item_type = getattr(documents, "type", "")
-    return str(item_type).lower() in _STRING_TYPES
+def _is_string_column(texts: Any) -> bool:
+    """Whether it is an Arrow or Polars column whose type admits only strings."""
+    return str(getattr(texts, "type", None) or getattr(texts, "dtype", "")) in _STRING_TYPES
 
 
 def _are_strings(items: Any) -> bool:

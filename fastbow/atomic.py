@@ -1,4 +1,4 @@
-"""Output files that appear whole or not at all."""
+"""Output files and folders that appear whole or not at all."""
 
 import os
 import shutil
@@ -10,12 +10,33 @@ from pathlib import Path
 StrPath = str | os.PathLike[str]
 
 
-@contextmanager
-def replacing(path: StrPath) -> Iterator[Path]:
-    """Yield a temporary path, which takes the place of `path` if the block succeeds."""
+def _target(path: StrPath) -> Path:
     target = Path(path).resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"Cannot write {path}: the folder {target.parent} does not exist.")
+    return target
+
+
+def file_target(path: StrPath) -> Path:
+    """The full path, if a file can be put there."""
+    target = _target(path)
+    if target.exists() and not target.is_file():
+        raise IsADirectoryError(f"Cannot write {path}: it is a folder or a device.")
+    return target
+
+
+def folder_target(path: StrPath) -> Path:
+    """The full path, if a folder can be put there with nothing lost."""
+    target = _target(path)
+    if target.exists() and (not target.is_dir() or any(target.iterdir())):
+        raise FileExistsError(f"{path} exists, and is not an empty folder. Choose a new folder.")
+    return target
+
+
+@contextmanager
+def replacing(path: StrPath) -> Iterator[Path]:
+    """Yield a temporary path, which takes the place of `path` if the block succeeds."""
+    target = file_target(path)
     draft = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
     try:
         yield draft
@@ -26,3 +47,16 @@ def replacing(path: StrPath) -> Iterator[Path]:
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def new_folder(path: StrPath) -> Iterator[Path]:
+    """Yield a temporary folder, which becomes `path` if the block succeeds."""
+    target = folder_target(path)
+    draft = target.with_name(f".{target.name}.{uuid.uuid4().hex}")
+    draft.mkdir()
+    try:
+        yield draft
+        draft.replace(target)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)

@@ -9,15 +9,13 @@ import copy
 import dataclasses
 import functools
 import operator
-import shutil
-import uuid
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import scipy.sparse
 
-from fastbow.atomic import StrPath
+from fastbow.atomic import StrPath, new_folder
 from fastbow.counts import NgramCounts
 from fastbow.extras import require
 from fastbow.fitting import count_terms
@@ -81,19 +79,12 @@ def write_shards(
     """
     if vectorizer.settings.output_mode == "int":
         raise ValueError('Shards are sparse matrices: use another output_mode than "int".')
-    target = Path(folder).resolve()
-    if target.exists() and (target.is_file() or any(target.iterdir())):
-        raise FileExistsError(f"{folder} is not an empty folder. Remove it, or choose another.")
-    draft = target.with_name(f".{target.name}.{uuid.uuid4().hex}")
-    write = functools.partial(_write, draft)
-    names = _map(write, _for_workers(vectorizer, fitted=True), texts, column)
-    draft.mkdir()
-    try:
-        written = names.compute(scheduler=client)
-        draft.replace(target)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
-    return [target / name for name in written]
+    worker = _for_workers(vectorizer, fitted=True)
+    with new_folder(folder) as draft:
+        names = _map(functools.partial(_write, draft), worker, texts, column).compute(
+            scheduler=client
+        )
+    return [Path(folder, name).resolve() for name in names]
 
 
 def _for_workers(vectorizer: Vectorizer, *, fitted: bool = False) -> Vectorizer:

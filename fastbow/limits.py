@@ -4,9 +4,7 @@ from collections.abc import Collection
 from numbers import Integral
 from typing import Any
 
-MAX_DOCUMENT_BYTES = (
-    1_000_000_000  # positions in standardized text, up to 3 times longer, fit uint32
-)
+MAX_DOCUMENT_BYTES = 10**9  # positions in standardized text, up to 3 times longer, fit uint32
 MAX_WIDTH = 64
 MAX_FEATURES = 2**31 - 2
 MAX_TABLE_ENTRIES = 2**30

@@ -1,11 +1,10 @@
-"""A progress bar for work that turns out to be long."""
+"""Progress through blocks of documents. Short work does not even import the bar."""
 
 import time
 from collections.abc import Iterable, Iterator
 
+from fastbow.bar import QUIET_SECONDS, bar
 from fastbow.documents import Documents, only_block
-
-_QUIET_SECONDS = 1.0
 
 
 def with_progress(
@@ -17,7 +16,7 @@ def with_progress(
 
 def _shown(blocks: Iterable[Documents], task: str, total: int | None) -> Iterator[Documents]:
     blocks = iter(blocks)
-    deadline = time.monotonic() + _QUIET_SECONDS
+    deadline = time.monotonic() + QUIET_SECONDS
     done = 0
     for block in blocks:
         yield block
@@ -27,17 +26,7 @@ def _shown(blocks: Iterable[Documents], task: str, total: int | None) -> Iterato
     else:
         return
 
-    from tqdm import tqdm
-
-    with tqdm(
-        desc=task,
-        total=total,
-        initial=done,
-        unit=" texts",
-        unit_scale=True,
-        disable=None,
-        leave=False,
-    ) as bar:
+    with bar(task, total=total, initial=done, unit=" texts", unit_scale=True, delay=0) as shown:
         for block in blocks:
             yield block
-            bar.update(block.rows)
+            shown.update(block.rows)

@@ -87,7 +87,7 @@ class Settings:
     @property
     def reserved(self) -> list[str]:
         """The tokens of the first columns."""
-        return [PADDING_TOKEN] * (self.output_mode == "int") + [OOV_TOKEN] * self.oov
+        return reserved_tokens(self.output_mode, self.oov)
 
     @property
     def filters_terms(self) -> bool:
@@ -109,6 +109,10 @@ class Settings:
     def result_arguments(self) -> dict[str, Any]:
         """The arguments that results depend on."""
         return {k: v for k, v in self.arguments().items() if k not in _MACHINE_SETTINGS}
+
+
+def reserved_tokens(output_mode: str, oov: bool = True) -> list[str]:
+    return [PADDING_TOKEN] * (output_mode == "int") + [OOV_TOKEN] * oov
 
 
 def _widths(ngrams: Any) -> tuple[int, ...]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastbow.documents import Documents, spans_between
 from fastbow.kernels.html import blank_tags
-from fastbow.kernels.layout import FIRST_BYTE, Words
+from fastbow.kernels.layout import FIRST_BYTE, SLACK, Words
 from fastbow.kernels.split import drop_short_words, split_words
 from fastbow.kernels.standardize import (
     CONTEXTUAL,
@@ -19,7 +19,7 @@ from fastbow.kernels.standardize import (
 from fastbow.patterns import byte_ranges, parse_pattern
 from fastbow.rules import Rule, SklearnRule, UnicodeRule
 from fastbow.scratch import Scratch
-from fastbow.terms import decode, encode
+from fastbow.terms import Terms, decode, encode
 from fastbow.tokenizer import Tokenizer
 
 _MOST_TEXT_BYTES = 4_000_000_000  # words' bounds are uint32
@@ -110,6 +110,14 @@ class Splitter:
             ):
                 return text, starts, ends
             documents = _settled(rule, documents, marks)
+
+
+def standardized_as_keras(documents: Documents, lowercase: bool, delete_punctuation: bool) -> Terms:
+    """Whole texts, empty ones too, for a caller that splits them itself."""
+    staged, text = np.empty((2, FIRST_BYTE + documents.size + SLACK), np.uint8)
+    ends = np.empty(documents.rows, np.int64)
+    copy_bytes_as_keras(documents.spans, lowercase, delete_punctuation, staged, text, ends)
+    return Terms(text[FIRST_BYTE:], np.append(0, ends - FIRST_BYTE))
 
 
 def _settled(rule: Rule, documents: Documents, marks: np.ndarray) -> Documents:

@@ -4,6 +4,7 @@ import bisect
 import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,6 +13,9 @@ from fastbow.kernels.layout import SLACK, for_kernel
 from fastbow.kernels.locate import copy_spans
 from fastbow.kernels.terms import RADIX, assign_partitions, gather_terms, sort_terms, unsorted_group
 from fastbow.threads import run_in_order
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 _SORTING_JOBS = 16
 _SMALLEST_SORTING_JOB = 2**14
@@ -75,6 +79,12 @@ class Terms:
     def documents(self) -> Documents:
         spans = spans_between(self.text.ctypes.data, self.offsets)
         return Documents(spans, int(self.offsets[-1]), self.text)
+
+    def to_arrow(self) -> "pa.LargeBinaryArray":
+        import pyarrow as pa
+
+        buffers = [None, pa.py_buffer(self.offsets), pa.py_buffer(self.text)]
+        return pa.LargeBinaryArray.from_buffers(pa.large_binary(), len(self), buffers)
 
     def to_bytes(self) -> list[bytes]:
         content = self.content.tobytes()

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fastbow.documents import Documents, concatenate, locate, not_text
+from fastbow.terms import Terms
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -96,13 +97,7 @@ def located(texts: Texts) -> Documents:
 
 def as_arrow(texts: Texts) -> "pa.LargeBinaryArray":
     """Copy `texts` into one Arrow array, with the same checks as `blocks`."""
-    import pyarrow as pa
-
-    from fastbow.terms import Terms
-
-    terms = Terms.copy_of(located(texts))
-    buffers = [None, pa.py_buffer(terms.offsets), pa.py_buffer(terms.text)]
-    return pa.LargeBinaryArray.from_buffers(pa.large_binary(), len(terms), buffers)
+    return Terms.copy_of(located(texts)).to_arrow()
 
 
 def _columns(texts: Any, tokenized: bool) -> Iterable[Any]:

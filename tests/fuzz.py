@@ -14,6 +14,7 @@ import tempfile
 import zipfile
 from contextlib import suppress
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pyarrow as pa
@@ -25,6 +26,7 @@ from fastbow.encoder import Encoder
 from fastbow.kernels.layout import SLACK
 from fastbow.weighting import Weighting
 from tests import reference
+from tests.support import assert_one_signature_each
 
 RULES = ("keras", "unicode", "sklearn")
 _PIECES = [
@@ -51,6 +53,8 @@ _BROKEN = [
     b"\xe2\x82",
     b"\xed\xa0\x80",
     b"\xf4\x90\x80\x80",
+    b"\xe0\x9f\xbf",
+    b"\xf0\x8f\xbf\xbf",
     b"\xff",
     b"\xc3",
 ]
@@ -66,10 +70,13 @@ def before_guard_page(size):
     return memory[length - mmap.PAGESIZE - size : length - mmap.PAGESIZE]
 
 
-def _guarded_scratch(self, name, count, dtype):
-    memory = before_guard_page((count + SLACK) * np.dtype(dtype).itemsize)
-    memory[:] = ord("a")  # stale bytes must not leak into a result
-    return memory.view(dtype)
+def _guarded_scratch(self, name, count, kinds):
+    arrays = []
+    for elements, dtype in kinds:
+        memory = before_guard_page((count * elements + SLACK) * np.dtype(dtype).itemsize)
+        memory[:] = ord("a")  # stale bytes must not leak into a result
+        arrays.append(memory.view(dtype))
+    return arrays
 
 
 def _guarded_array(texts):
@@ -171,7 +178,7 @@ def _check_vocabulary(vectorizer, texts, documents):
 
 def _check_hashing(rng, vectorizer, texts, documents):
     tokenizer, widths = vectorizer.settings.tokenizer, vectorizer.settings.ngrams
-    bins = rng.choice([1, 7, 2**20, 2**31 - 2])
+    bins = rng.choice([1, 7, 2**15 - 1, 2**15, 2**16 - 2, 2**20, 2**31 - 2])
     options = {"tokenizer": tokenizer, "ngrams": widths, "output_mode": "int", "ragged": True}
     hashed = Vectorizer(hash_bins=bins, **options).transform(map(_as_str_if_valid, texts))
     assert _rows(*hashed) == [
@@ -227,8 +234,8 @@ def _check_loading(rng, vectorizer, texts, folder):
         Vectorizer.load(path).transform(texts)
 
 
+@mock.patch.object(scratch.Scratch, "get_arrays", _guarded_scratch)
 def run(rule, wanted, seed, folder):
-    scratch.Scratch.get_array = _guarded_scratch
     done = 0
     while done < wanted:
         seed += 1
@@ -254,6 +261,7 @@ def run(rule, wanted, seed, folder):
             error.add_note(f"Repeat with --rule {rule} --seed {seed - 1}: {vectorizer}")
             raise
         done += len(texts)
+    assert_one_signature_each()
     print(f"{rule}: {done:,} documents, no mismatch")
 
 

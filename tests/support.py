@@ -5,6 +5,7 @@ import textwrap
 from pathlib import Path
 
 import numpy as np
+from numba.core.dispatcher import Dispatcher
 
 ROOT = Path(__file__).parent.parent
 
@@ -26,6 +27,16 @@ def assert_same_fit(actual, expected):
     assert actual.get_vocabulary() == expected.get_vocabulary()
     np.testing.assert_array_equal(actual.document_frequencies, expected.document_frequencies)
     np.testing.assert_array_equal(actual.idf_weights, expected.idf_weights)
+
+
+def assert_one_signature_each():
+    """Processes that compile different signatures at once can mix up Numba's cache files.
+
+    Direct kernels show theirs only under NUMBA_BOUNDSCHECK=1.
+    """
+    modules = [m for name, m in sys.modules.items() if name.startswith("fastbow.kernels.")]
+    kernels = [k for m in modules for k in vars(m).values() if isinstance(k, Dispatcher)]
+    assert {len(kernel.signatures) for kernel in kernels} - {0} == {1}
 
 
 def start_python(code, *arguments, cwd=ROOT, stderr=subprocess.PIPE, **environment):

@@ -56,6 +56,32 @@ def test_containers_agree(name, vectorizer):
     assert refitted.get_vocabulary() == vectorizer.get_vocabulary()
 
 
+@pytest.mark.parametrize("name", [name for name in CONTAINERS if name != "NumPy batches"])
+@pytest.mark.parametrize("count", [1, 9, 64, 65, 128, 129])
+def test_few_texts_agree_with_many(name, count, vectorizer):
+    matrix = vectorizer.transform(CONTAINERS[name](SHORT[1 : 1 + count]))
+    assert_same_matrix(matrix, vectorizer.transform(SHORT)[1 : 1 + count])
+
+
+def test_few_arrow_strings_need_not_be_utf8():
+    texts = pa.array([b"a \xff"]).view(pa.string())
+    assert Vectorizer(tokenizer="keras", oov=False).fit(texts).get_vocabulary() == ["\udcff", "a"]
+
+
+@pytest.mark.parametrize("container", [list, pd.Series, pa.array, lambda t: np.array(t, object)])
+@pytest.mark.parametrize("row", [0, 1])
+def test_missing_row_among_few_is_named(container, row, vectorizer):
+    with pytest.raises(ValueError, match=f"Row {row} is missing"):
+        vectorizer.transform(container(["a"] * row + [None, "b"]))
+
+
+def test_small_result_does_not_share_scratch(vectorizer):
+    first = vectorizer.transform(SHORT[2:5])
+    kept = first.copy()
+    vectorizer.transform(SHORT[5:9])
+    assert_same_matrix(first, kept)
+
+
 @pytest.mark.parametrize("kind", ["U", "S"])
 def test_fixed_width_arrays(kind, vectorizer):
     array = np.array([text.encode() for text in SHORT] if kind == "S" else SHORT, kind)

@@ -10,7 +10,15 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from fastbow import Tokenizer, Vectorizer
-from tests.support import ROOT, assert_same_matrix, finish, run_python, start_python, zipf_texts
+from tests.support import (
+    ROOT,
+    assert_one_signature_each,
+    assert_same_matrix,
+    finish,
+    run_python,
+    start_python,
+    zipf_texts,
+)
 
 TEXTS = zipf_texts(6000)
 HASH_ONE_TEXT = """
@@ -91,20 +99,22 @@ def test_bounds_checks_reach_the_intrinsics():
 
 
 def test_kernels_have_one_signature_each():
-    """Processes that compile different signatures at once can mix up Numba's cache files."""
-    import sys
-
-    import numba
-
-    modules = [m for name, m in sys.modules.items() if name.startswith("fastbow.kernels.")]
-    kernels = [
-        k
-        for m in modules
-        for k in vars(m).values()
-        if isinstance(k, numba.core.dispatcher.Dispatcher)
-    ]
     Vectorizer(ngrams=2, output_mode="tf_idf").fit_transform(TEXTS)
-    assert {len(kernel.signatures) for kernel in kernels} - {0} == {1}
+    assert_one_signature_each()
+
+
+def test_cached_kernels_load_without_the_compiler():
+    code = """
+        import sys, fastbow
+        texts = [f"<b>Été</b> {n} a b c" for n in range(40_000)]
+        for split in ("words", "characters"):
+            tokenizer = fastbow.Tokenizer(split=split, strip_html=True, stop_words=["a"])
+            for options in ({"output_mode": "tf_idf", "max_tokens": 9}, {"output_mode": "int"}):
+                fastbow.Vectorizer(tokenizer=tokenizer, ngrams=2, **options).fit_transform(texts)
+        print("numba.np.arraymath" in sys.modules)
+    """
+    run_python(code)
+    assert run_python(code) == "False"
 
 
 def test_endless_fit_shows_progress_and_stops_at_ctrl_c():

@@ -30,6 +30,14 @@ def test_result_is_an_ordinary_canonical_matrix():
     assert vars(matrix).keys() == vars(rebuilt).keys()
 
 
+@pytest.mark.parametrize("columns", [2**16 - 1, 2**16, 2**16 + 1])
+def test_last_columns_where_sort_keys_widen(columns):
+    vectorizer = Vectorizer(vocabulary=[f"w{n}" for n in range(columns)], oov=False)
+    matrix = vectorizer.transform([f"w{columns - 1} w0 w{columns - 2} w{columns - 1}"])
+    assert matrix.indices.tolist() == [0, columns - 2, columns - 1]
+    assert matrix.data.tolist() == [1, 1, 2]
+
+
 def test_textbook_tf_idf():
     matrix = Vectorizer(output_mode="tf_idf", idf="textbook", oov=False).fit_transform(SMALL)
     np.testing.assert_allclose(

@@ -12,6 +12,7 @@ from fastbow.classify.model import Part, Recipe
 from fastbow.classify.notes import examples, warn
 from fastbow.classify.sequence import SEQUENCE_MODELS
 from fastbow.documents import Documents
+from fastbow.limits import one_of
 from fastbow.texts import Texts, as_arrow, located
 from fastbow.tokenizer import Tokenizer
 from fastbow.vectorizer import Vectorizer
@@ -26,8 +27,7 @@ def recipe(
     parameters: dict[str, Any], labels: Labels, texts: pa.Array, models: Collection[str]
 ) -> Recipe:
     model, threshold = parameters["model"], parameters["threshold"]
-    if model not in models:
-        raise ValueError(f"model must be one of {', '.join(models)}, not {model!r}.")
+    one_of("model", model, models)
     unused = ["ngrams"] if model in SEQUENCE_MODELS else ["sequence_length", "embeddings"]
     for name in unused:
         if parameters[name] is not None:

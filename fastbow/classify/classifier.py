@@ -2,7 +2,6 @@
 
 import importlib.metadata
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, replace
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -13,29 +12,20 @@ from sklearn.utils.validation import check_is_fitted
 from fastbow import archive
 from fastbow.atomic import StrPath
 from fastbow.classify import checks
-from fastbow.classify.decision import Decision, by_class
-from fastbow.classify.dense import DenseModel
+from fastbow.classify.decision import by_class
 from fastbow.classify.evaluation import Evaluation, hits, majority, measure
 from fastbow.classify.explanation import Explanation, explanation, top_terms
 from fastbow.classify.labels import Labels, from_json, to_json
-from fastbow.classify.linear import LinearModel
-from fastbow.classify.model import Model, Part, Recipe, inner, nested
+from fastbow.classify.model import Part
 from fastbow.classify.notes import examples, warn
-from fastbow.classify.sequence import SEQUENCE_MODELS, SequenceModel, cut_share
+from fastbow.classify.sequence import cut_share
 from fastbow.classify.splits import fingerprints, holdouts
+from fastbow.classify.trained import MODELS, Trained
+from fastbow.classify.validation import decide, usual_share, validate
 from fastbow.texts import located
 from fastbow.tokenizer import Tokenizer
 
-MODELS: dict[str, type[Model]] = {
-    "linear": LinearModel,
-    "dense": DenseModel,
-    **dict.fromkeys(SEQUENCE_MODELS, SequenceModel),
-}
 _KIND = "classifier"
-_ENOUGH_TO_CALIBRATE = 500
-_TOO_FEW_TO_CALIBRATE = 10
-# With this many rows, a trial model on half of them calibrates as well, in half the time.
-_PLENTY_FOR_A_CLASS = 5000
 
 
 class TextClassifier(ClassifierMixin, BaseEstimator):
@@ -125,10 +115,8 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
 
         pairs: Iterable[tuple[Part, Part]]
         if validation is None:
-            plenty = not kind.stops_early and len(prints) >= _PLENTY_FOR_A_CLASS * len(
-                labels.classes
-            )
-            share = (0.5 if plenty else 0.1) if self.holdout is None else self.holdout
+            usual = usual_share(kind, len(prints), len(labels.classes))
+            share = usual if self.holdout is None else self.holdout
             masks = holdouts(
                 prints, training.targets, share, groups=groups, times=times, seed=self.seed
             )
@@ -137,20 +125,20 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
             given = checks.part(*validation, labels, self.class_weight)
             checks.count_seen(fingerprints(given.texts), prints, "validation")
             pairs = [(training, given)]
-        model, scores, targets = _validate(kind, recipe, pairs)
+        model, held_out = validate(kind, recipe, pairs)
         if model is None or (validation is None and not kind.stops_early):
             del model  # The trial model's memory is needed.
             model = kind.train(recipe, training, None)
 
+        decision = decide(training.targets, held_out, self.threshold)
+        distinct = np.unique(prints)
         # Only now does anything change, so that a failed or interrupted fit leaves it as it was.
-        self._decision = self._decide(training.targets, scores, targets)
-        self._model, self._labels = model, labels
-        self._majority, self._prints = majority(training.targets), np.unique(prints)
+        self._trained = Trained(model, labels, decision, majority(training.targets), distinct)
         self.training_ = {
             "model": self.model,
             "rows": len(prints),
-            "duplicates": len(prints) - len(self._prints),
-            "validation_rows": sum(map(len, targets)),
+            "duplicates": len(prints) - len(distinct),
+            "validation_rows": held_out.rows,
             "features": model.vectorizer.num_features,
             **model.facts,
             "versions": {
@@ -160,41 +148,24 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         }
         return self
 
-    def _decide(
-        self, training: np.ndarray, scores: list[np.ndarray], targets: list[np.ndarray]
-    ) -> Decision:
-        multi_label = training.ndim == 2
-        decision = Decision(multi_label, at_least_one=multi_label and bool(training.any(1).all()))
-        threshold = "f1" if self.threshold is None and multi_label else self.threshold
-        if sum(map(len, targets)) < _TOO_FEW_TO_CALIBRATE:
-            warn("There are too few rows to validate on, so the probabilities are not calibrated.")
-        else:
-            held_out = np.concatenate(scores), np.concatenate(targets)
-            decision = decision.calibrated(*held_out)
-            if threshold == "f1":
-                decision = decision.with_best_f1(*held_out)
-        if threshold is None or threshold == "f1":
-            return decision
-        return replace(decision, threshold=float(threshold), at_least_one=False)
-
     @property
     def classes_(self) -> np.ndarray:
-        return self._labels.classes
+        return self._trained.labels.classes
 
     @property
     def threshold_(self) -> float:
-        return self._decision.threshold
+        return self._trained.decision.threshold
 
     @property
     def multi_label_(self) -> bool:
-        return self._labels.multi_label
+        return self._trained.labels.multi_label
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Calibrated probabilities, shape (texts, classes)."""
         check_is_fitted(self)
         texts = located(X)
-        checks.check_words_are_known(self._model.vectorizer, texts)
-        return self._decision.probabilities(self._model.scores(texts))
+        checks.check_words_are_known(self._trained.model.vectorizer, texts)
+        return self._trained.decision.probabilities(self._trained.model.scores(texts))
 
     def predict(self, X: Any) -> Any:
         """A label for each text, or several, in the form that `fit` was given."""
@@ -202,12 +173,12 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
 
     def labels_for(self, probabilities: np.ndarray) -> Any:
         """The labels that `predict` gives for these rows of `predict_proba`."""
-        return self._labels.decode(self._decision.targets(probabilities))
+        return self._trained.labels.decode(self._trained.decision.targets(probabilities))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of texts whose labels are all right."""
         labels, part, probabilities = self._compared(X, y)
-        predicted = labels.widened(self._decision.targets(probabilities))
+        predicted = labels.widened(self._trained.decision.targets(probabilities))
         return float(np.average(hits(part.targets, predicted), weights=sample_weight))
 
     def evaluate(self, X: Any, y: Any, *, mistakes: int = 20) -> Evaluation:
@@ -215,44 +186,46 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         labels, part, probabilities = self._compared(X, y)
         if unseen := labels.names[len(self.classes_) :]:
             warn(f"These labels were not in training, and count as mistakes: {examples(unseen)}.")
-        model = self._model
+        model = self._trained.model
         return measure(
             labels,
             part,
             probabilities,
-            labels.widened(self._decision.targets(probabilities)),
-            labels.widened(self._majority),
+            labels.widened(self._trained.decision.targets(probabilities)),
+            labels.widened(self._trained.majority),
             mistakes,
-            seen_in_training=checks.count_seen(fingerprints(part.texts), self._prints, "evaluated"),
+            seen_in_training=checks.count_seen(
+                fingerprints(part.texts), self._trained.fingerprints, "evaluated"
+            ),
             unknown_term_share=checks.unknown_share(model.vectorizer, part.texts),
             cut_word_share=cut_share(model, part.texts),
         )
 
     def _compared(self, X: Any, y: Any) -> tuple[Labels, Part, np.ndarray]:
         check_is_fitted(self)
-        labels = self._labels.including(y)
+        labels = self._trained.labels.including(y)
         part = checks.part(X, y, labels)
         return labels, part, self.predict_proba(part.texts)
 
     def explain(self, text: str, *, label: Any = None, top: int | None = 10) -> Explanation:
         """The terms that pushed most towards (+) and away from (-) `label`, or the prediction."""
         probabilities = self.predict_proba([text])
-        names = self._labels.names
+        names = self._trained.labels.names
         if label is None:
-            chosen = self._decision.targets(probabilities)[0]
+            chosen = self._trained.decision.targets(probabilities)[0]
             index = int(probabilities.argmax() if self.multi_label_ else chosen)
         elif label in names:
             index = names.index(label)
         else:
             raise ValueError(f"{label!r} is not one of the classes: {examples(names)}.")
-        terms, pushes = self._model.contributions(text)
-        pushes = self._decision.slope * by_class(pushes)[:, index]
+        terms, pushes = self._trained.model.contributions(text)
+        pushes = self._trained.decision.slope * by_class(pushes)[:, index]
         return explanation(names[index], float(probabilities[0, index]), terms, pushes, top)
 
     def top_terms(self, top: int = 10) -> dict[Any, list[str]]:
         """For each class, the common words and phrases that, alone, point to it most."""
         check_is_fitted(self)
-        return top_terms(self._model, self._labels.names, top)
+        return top_terms(self._trained.model, self._trained.labels.names, top)
 
     def save(self, path: StrPath) -> None:
         """Write one file that holds all that predictions depend on. It holds no code."""
@@ -266,36 +239,24 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
             ]
         if self.embeddings is not None:
             parameters["embeddings"] = str(self.embeddings)
-        settings = {
-            "parameters": {
-                k: v.item() if isinstance(v, np.generic) else v for k, v in parameters.items()
-            },
-            "decision": asdict(self._decision),
-            "training": self.training_,
-        }
-        own = archive.State(settings, {"majority": self._majority, "fingerprints": self._prints})
-        parts = {"model": self._model.to_state(), "labels": self._labels.to_state()}
-        archive.write(path, _KIND, nested(own, parts))
+        plain = {k: v.item() if isinstance(v, np.generic) else v for k, v in parameters.items()}
+        settings, arrays = self._trained.to_state()
+        settings |= {"parameters": plain, "training": self.training_}
+        archive.write(path, _KIND, archive.State(settings, arrays))
 
     @classmethod
     def load(cls, path: StrPath) -> Self:
         """Read a file written by `save`. Nothing in the file is run."""
         with archive.reading(path, _KIND) as state:
-            settings, parameters = state.settings, state.settings["parameters"]
-            model = MODELS[settings["training"]["model"]].from_state(inner(state, "model"))
-            self = cls(**{"tokenizer": model.vectorizer.settings.tokenizer, **parameters})
+            training = state.settings["training"]
+            trained = Trained.from_state(state, training["model"])
+            tokenizer = trained.model.vectorizer.settings.tokenizer
+            self = cls(**{"tokenizer": tokenizer, **state.settings["parameters"]})
             if isinstance(self.ngrams, list):
                 self.ngrams = tuple(self.ngrams)
             if isinstance(self.class_weight, list):
                 self.class_weight = {from_json(k): weight for k, weight in self.class_weight}
-            self._model, self._labels = model, Labels.from_state(inner(state, "labels"))
-            self._decision = Decision(**settings["decision"])
-            self._majority, self._prints = state.arrays["majority"], state.arrays["fingerprints"]
-            self.training_ = settings["training"]
-            # Parts that do not fit together must fail here, as damage, and not at some later call.
-            self._labels.plain(self._majority)
-            if self._decision.probabilities(model.scores([""])).shape != (1, len(self.classes_)):
-                raise ValueError("the model and its labels do not match")
+            self._trained, self.training_ = trained, training
         return self
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -306,17 +267,3 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         tags.input_tags.string, tags.input_tags.two_d_array = True, False
         tags.classifier_tags.multi_label = True
         return tags
-
-
-def _validate(
-    kind: type[Model], recipe: Recipe, pairs: Iterable[tuple[Part, Part]]
-) -> tuple[Model | None, list[np.ndarray], list[np.ndarray]]:
-    """Train on one part of a pair and score the other; again, if that gave few scores."""
-    model, scores, targets = None, [], []
-    for training, validation in pairs:
-        model = kind.train(recipe, training, validation)
-        scores.append(model.scores(validation.texts))
-        targets.append(validation.targets)
-        if kind.stops_early or sum(map(len, targets)) >= _ENOUGH_TO_CALIBRATE:
-            break
-    return model, scores, targets

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from tqdm import tqdm
 
 from fastbow.atomic import StrPath, replacing
+from fastbow.bar import bar
 from fastbow.classify.notes import warn
 from fastbow.encoder import Ragged
 from fastbow.extras import require
+from fastbow.limits import one_of
 from fastbow.vectorizer import Vectorizer
 
 METHODS = ("cbow", "skipgram")
@@ -37,8 +38,7 @@ def word2vec(
 ) -> Any:
     """gensim's `KeyedVectors` for the words in `ids`. Only one thread gives repeatable ones."""
     models = require("gensim.models", extra="embeddings")
-    if method not in METHODS:
-        raise ValueError(f"The method must be one of {', '.join(METHODS)}, not {method!r}.")
+    one_of("The method", method, METHODS)
     counts = np.bincount(ids.values, minlength=_RESERVED_IDS)
     counts[:_RESERVED_IDS] = 0
     known = np.flatnonzero(counts)
@@ -54,10 +54,10 @@ def word2vec(
     )
     # The counts are at hand, so gensim need not scan for them. It skips other ids.
     model.build_vocab_from_freq({str(word): int(counts[word]) for word in known})
-    bar = tqdm(None, "Word2Vec", epochs, leave=False, disable=not progress or None, unit=" epochs")
+    shown = bar("Word2Vec", total=epochs, unit=" epochs", wanted=progress)
     counter = models.callbacks.CallbackAny2Vec()
-    counter.on_epoch_end = lambda _: bar.update()
-    with bar, tempfile.TemporaryDirectory() as folder:
+    counter.on_epoch_end = lambda _: shown.update()
+    with shown, tempfile.TemporaryDirectory() as folder:
         # A file is gensim's only route that does not hold the GIL.
         corpus = os.path.join(folder, "ids.txt")
         _write_lines(ids, corpus)

@@ -8,6 +8,7 @@ import numpy as np
 
 from fastbow.classify.decision import by_class
 from fastbow.classify.model import Model
+from fastbow.terms import encode
 
 _COMMON_TERMS = 5000
 _PHRASE_WITH_MARK = re.compile(r"^\W | \W$| \W ")
@@ -35,10 +36,11 @@ def explanation(
 
 def top_terms(model: Model, names: list[Any], top: int) -> dict[Any, list[str]]:
     # The vocabulary is ranked by frequency, after its reserved tokens.
-    common = model.vectorizer.get_vocabulary()[:_COMMON_TERMS]
+    vectorizer = model.vectorizer
+    common = vectorizer.get_vocabulary()[len(vectorizer.settings.reserved) : _COMMON_TERMS]
     # A phrase with a mark in it, such as "great .", only repeats what its word says.
-    terms = [t for t in common if t not in ("", "[UNK]") and not _PHRASE_WITH_MARK.search(t)]
-    texts = [term.encode(errors="surrogateescape") for term in terms]
+    terms = [term for term in common if not _PHRASE_WITH_MARK.search(term)]
+    texts = list(map(encode, terms))
     pushes = by_class(model.scores(texts) - model.scores([""]))
     return {
         name: [terms[i] for i in np.argsort(-column, kind="stable")[:top] if column[i] > 0]

@@ -11,7 +11,6 @@ from fastbow.classify.splits import fingerprints
 from fastbow.texts import as_arrow
 from fastbow.vectorizer import Vectorizer
 
-_PERCENTILES = (0, 50, 90, 99, 100)
 _VOCABULARY_SIZES = (100, 1000, 5000, 20_000, 100_000)
 _MAX_TERMS = 100_000
 _GIVEAWAY_PRECISION = 0.98
@@ -22,16 +21,16 @@ _GIVEAWAY_MIN_TEXTS = 5
 def inspect(texts: Any, y: Any = None, splits: list[str | None] | None = None) -> dict[str, Any]:
     """Lengths, vocabulary coverage, duplicates, and with labels `y`, classes and giveaways."""
     texts = as_arrow(texts)
-    words, bounds = Vectorizer(output_mode="int", ragged=True).fit_transform(texts)
-    lengths = np.percentile(np.diff(bounds), _PERCENTILES, method="nearest")
-    # Ids are ranked by frequency, after the two reserved ones.
-    covered = np.cumsum(np.bincount(words)[2:]) / max(len(words), 1)
+    vectorizer = Vectorizer(oov=False).fit(texts)
+    statistics = vectorizer.statistics(texts)
     prints = fingerprints(texts)
     found: dict[str, Any] = {
         "rows": len(texts),
-        "length_percentiles": dict(zip(_PERCENTILES, lengths.tolist(), strict=True)),
-        "distinct_words": len(covered),
-        "coverage": {n: float(covered[n - 1]) for n in _VOCABULARY_SIZES if n < len(covered)},
+        "length_percentiles": statistics.length_percentiles,
+        "distinct_words": vectorizer.num_features,
+        "coverage": {
+            n: share for n, share in statistics.coverage.items() if n in _VOCABULARY_SIZES
+        },
         "duplicates": len(prints) - len(np.unique(prints)),
     }
     if splits is not None:

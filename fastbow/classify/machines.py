@@ -8,8 +8,8 @@ import sklearn
 from joblib import Parallel, delayed
 from scipy.sparse import csr_array
 from sklearn.svm import LinearSVC
-from tqdm import tqdm
 
+from fastbow.bar import bar
 from fastbow.classify.model import Recipe
 from fastbow.memory import release_freed_memory
 
@@ -31,12 +31,12 @@ def fit_machines(
         delayed(_fit_group)(features, *group, row_weights, C, recipe.seed) for group in groups
     )
     fitted = np.empty((features.shape[1] + 1, recipe.outputs), np.float32)
-    done, hidden = 0, not recipe.progress or None
-    with tqdm(None, "Training", recipe.outputs, leave=False, delay=1, disable=hidden) as bar:
+    done = 0
+    with bar("Training", total=recipe.outputs, wanted=recipe.progress) as shown:
         for machines in results:
             fitted[:, done : done + len(machines)] = machines.T
             done += len(machines)
-            bar.update(len(machines))
+            shown.update(len(machines))
     return fitted[:-1], fitted[-1]
 
 

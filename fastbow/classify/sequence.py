@@ -7,9 +7,9 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pyarrow as pa
-from tqdm import tqdm
 
 from fastbow.archive import State
+from fastbow.bar import bar
 from fastbow.classify.embeddings import starting_vectors
 from fastbow.classify.model import Model, Part, Recipe, inner, nested
 from fastbow.classify.training import BATCH_SIZE, listed_weights, named_weights, train_network
@@ -89,11 +89,10 @@ class SequenceModel:
     def _scores(self, ids: Ragged) -> np.ndarray:
         order = np.arange(len(ids.row_splits) - 1)
         scores = np.empty((len(order), len(self.weights[-1])), dtype=np.float32)
-        hidden = not self.vectorizer.settings.progress or None
-        with tqdm(None, "Scoring", len(order), leave=False, disable=hidden, delay=1) as bar:
+        with bar("Scoring", total=len(order), wanted=self.vectorizer.settings.progress) as shown:
             for rows, padded in _by_length(ids, self.length, order, _PREDICTION_BATCH_SIZE):
                 scores[rows] = self._network.predict_on_batch(padded)
-                bar.update(len(rows))
+                shown.update(len(rows))
         return scores
 
     def contributions(self, text: str) -> tuple[list[str], np.ndarray]:

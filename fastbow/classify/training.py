@@ -3,8 +3,8 @@
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
+from fastbow.bar import bar
 from fastbow.classify.model import Recipe
 from fastbow.extras import require
 
@@ -25,16 +25,16 @@ def train_network(
         patience=max(_PATIENCE_EPOCHS, _PATIENCE_STEPS // len(training)),
         restore_best_weights=True,
     )
-    with tqdm(total=len(training), leave=False, disable=None if recipe.progress else True) as bar:
+    with bar("Epoch 1", total=len(training), wanted=recipe.progress, delay=0) as shown:
 
         def begin_epoch(epoch: int, logs: Any) -> None:
-            bar.reset()
-            bar.set_description(f"Epoch {epoch + 1}")
+            shown.reset()
+            shown.set_description(f"Epoch {epoch + 1}")
 
         progress = keras.callbacks.LambdaCallback(
             on_epoch_begin=begin_epoch,
-            on_train_batch_end=lambda batch, logs: bar.update(),
-            on_epoch_end=lambda epoch, logs: bar.set_postfix(logs),
+            on_train_batch_end=lambda batch, logs: shown.update(),
+            on_epoch_end=lambda epoch, logs: shown.set_postfix(logs),
         )
         history = network.fit(
             training,

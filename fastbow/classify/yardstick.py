@@ -3,8 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from tqdm import tqdm
-
+from fastbow.bar import bar
 from fastbow.extras import require
 
 _BATCH_SIZE = 8
@@ -41,7 +40,7 @@ class Yardstick:
     def predict(self, texts: list[str]) -> list[Any]:
         order = sorted(range(len(texts)), key=lambda row: len(texts[row]))  # Less padding.
         answers = self._pipeline(
-            (texts[row] for row in tqdm(order, leave=False, disable=None)),
+            (texts[row] for row in bar("Yardstick", order)),
             batch_size=_BATCH_SIZE,
             truncation=True,
             max_length=self._max_length,

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from fastbow import dask
+from fastbow.atomic import folder_target
 from fastbow.cli.arguments import given
 from fastbow.cli.data import LEARNS_FROM_TRAINING_PART
 from fastbow.corpus.columns import find_columns
@@ -16,9 +17,7 @@ from fastbow.vectorizer import Vectorizer
 
 
 def write_shards(vectorizer: Vectorizer, must_fit: bool, arguments: Namespace) -> list[Path]:
-    root, output = Path(arguments.data).resolve(), Path(arguments.output)
-    if output.exists() and (output.is_file() or any(output.iterdir())):
-        raise ValueError(f"With --scheduler the output is a new folder, and {output} exists.")
+    root, output = Path(arguments.data).resolve(), folder_target(arguments.output)
     names = folder_contents(root)[0] if root.is_dir() else [Path()]
     if any(suffix((root / name).name) != ".parquet" for name in names):
         raise ValueError("With --scheduler, the data is a .parquet file or a folder of them.")

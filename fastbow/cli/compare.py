@@ -5,6 +5,7 @@ import random
 from argparse import Namespace
 from dataclasses import asdict
 
+from fastbow.bar import bar
 from fastbow.classify import TextClassifier, comparison
 from fastbow.classify.checks import count_seen
 from fastbow.classify.labels import Labels
@@ -12,7 +13,7 @@ from fastbow.classify.sequence import SEQUENCE_MODELS
 from fastbow.classify.splits import fingerprints
 from fastbow.classify.yardstick import Yardstick
 from fastbow.cli.parts import hold_out, read_parts
-from fastbow.cli.terminal import print_json, print_table, progress
+from fastbow.cli.terminal import print_json, print_table
 from fastbow.corpus.options import note
 from fastbow.texts import as_arrow
 
@@ -38,7 +39,7 @@ def run(arguments: Namespace) -> None:
     # Loaded first, so that a wrong name or label costs no training time.
     yardstick = _yardstick(arguments, Labels.of(training.labels)) if arguments.yardstick else None
     standings = [comparison.baseline(training, validation)]
-    for name, classifier in progress("Comparing", _candidates(arguments).items()):
+    for name, classifier in bar("Comparing", _candidates(arguments).items()):
         standings.append(comparison.trained(name, classifier, training, validation))
     if yardstick:
         standings.append(

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from fastbow.atomic import file_target
+from fastbow.bar import bar
 from fastbow.cli.arguments import given
-from fastbow.cli.terminal import progress
 from fastbow.corpus import Corpus, read_batches, read_corpus
 from fastbow.corpus.options import note
 
@@ -18,10 +19,10 @@ LEARNS_FROM_TRAINING_PART = (
 
 
 def text_batches(arguments: Namespace, path: str, doing: str, **options: Any) -> Iterator[Corpus]:
-    with progress(doing, unit=" texts", unit_scale=True) as bar:
+    with bar(doing, unit=" texts", unit_scale=True) as shown:
         for batch in read_batches(path, label=False, **given(arguments, *_FILE_OPTIONS), **options):
             yield batch
-            bar.update(len(batch))
+            shown.update(len(batch))
 
 
 def training_texts(arguments: Namespace, path: str, doing: str) -> Iterator[str]:
@@ -63,13 +64,9 @@ def check_outputs(outputs: list[Any], inputs: list[Any]) -> None:
     """Refuse, before the work, what could not be written or would destroy another named file."""
     taken = [Path(path).resolve() for path in inputs if path]
     for output in filter(None, outputs):
-        path = Path(output).resolve()
+        path = file_target(output)
         if path in taken:
             raise ValueError(
                 f"Writing {output} would overwrite another file that this command names."
             )
-        if path.exists() and not path.is_file():
-            raise ValueError(f"Cannot write {output}: it is a folder or a device.")
-        if not path.parent.is_dir():
-            raise ValueError(f"Cannot write {output}: the folder {path.parent} does not exist.")
         taken.append(path)

@@ -42,9 +42,8 @@ def run(arguments: Namespace) -> None:
 
 def check_can_present(arguments: Namespace) -> None:
     """Name a missing library now, and not after the training."""
-    for module in ["rich"] * (not arguments.json) + ["jinja2", "matplotlib"] * bool(
-        arguments.report
-    ):
+    modules = ["jinja2", "matplotlib"] if arguments.report else []
+    for module in modules if arguments.json else ["rich", *modules]:
         require(module, extra="cli")
 
 

@@ -74,7 +74,6 @@ def hold_out(corpus: Corpus, share: float, seed: int) -> tuple[Corpus, Corpus | 
     for held in holdouts(
         prints, targets, share, groups=corpus.groups, times=corpus.times, seed=seed
     ):
-        return corpus.take(np.flatnonzero(~held).tolist()), corpus.take(
-            np.flatnonzero(held).tolist()
-        )
+        rest, held_out = (np.flatnonzero(side).tolist() for side in (~held, held))
+        return corpus.take(rest), corpus.take(held_out)
     return corpus, None

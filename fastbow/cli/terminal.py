@@ -72,13 +72,6 @@ def libraries_hushed() -> Iterator[None]:
             os.dup2(copy.fileno(), 2)
 
 
-def progress(description: str, iterable: Any = None, **options: Any) -> Any:
-    """A bar on standard error, if that is a terminal and the work lasts."""
-    from tqdm import tqdm
-
-    return tqdm(iterable, description, leave=False, disable=None, delay=0.5, **options)
-
-
 def print_json(value: object) -> None:
     print(json.dumps(value, indent=2, default=str))
 

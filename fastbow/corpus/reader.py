@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any, Literal, cast
 
 import pyarrow
-from tqdm import tqdm
 
 from fastbow.atomic import StrPath
+from fastbow.bar import bar
 from fastbow.corpus.columns import Table, find_columns, is_empty
 from fastbow.corpus.files import FastTextLabels, file_table
 from fastbow.corpus.folders import SPLITS, documents_table, folder_contents, split_of
@@ -88,7 +88,7 @@ def read_corpus(
         preferred: Columns to use if the data has them, such as `{"text": ["title", "body"]}`.
     """
     stream = _documents(path, Options(text=text, label=label, **options))
-    documents = list(tqdm(stream, "Reading", leave=False, disable=None, unit=" texts", delay=1))
+    documents = list(bar("Reading", stream, unit=" texts"))
     if not documents:
         raise CorpusError(f"{path}: there are no rows.")
     corpus = _gathered(documents)

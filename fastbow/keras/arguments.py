@@ -13,6 +13,7 @@ from fastbow import Vectorizer
 from fastbow.keras.inputs import is_tf
 from fastbow.keras.outputs import BAG_MODES
 from fastbow.keras.splitting import SPLITTERS, STANDARDIZERS, Splitter
+from fastbow.limits import one_of
 
 _MODE_ALIASES = {"binary": "multi_hot", "tf-idf": "tf_idf"}
 
@@ -33,11 +34,11 @@ class Arguments:
     def checked(self) -> "Arguments":
         """Refuse what Keras refuses. The vectorizer checks the arguments that it shares."""
         mode = _MODE_ALIASES.get(self.output_mode, self.output_mode)
-        _check_choice("output_mode", mode, ("int", "one_hot", *BAG_MODES))
+        one_of("output_mode", mode, ("int", "one_hot", *BAG_MODES))
         if not callable(self.standardize):
-            _check_choice("standardize", self.standardize, (*STANDARDIZERS, None))
+            one_of("standardize", self.standardize, (*STANDARDIZERS, None))
         if not callable(self.split):
-            _check_choice("split", self.split, (*SPLITTERS, None))
+            one_of("split", self.split, (*SPLITTERS, None))
         problems = {
             "`sparse` and `ragged` need the TensorFlow backend. For sparse input on this one, "
             "see `fastbow.keras.batches`.": (self.sparse or self.ragged)
@@ -100,11 +101,6 @@ class Arguments:
             **shaping,
             **extra,
         )
-
-
-def _check_choice(name: str, value: Any, choices: tuple[Any, ...]) -> None:
-    if value not in choices:
-        raise ValueError(f"`{name}` must be one of {choices}, not {value!r}.")
 
 
 def _terms(vocabulary: Any) -> list[Any]:

@@ -10,6 +10,7 @@ from fastbow import Vectorizer
 from fastbow.keras import inputs as containers
 from fastbow.keras import outputs, stock, streams, words
 from fastbow.keras.arguments import Arguments
+from fastbow.settings import reserved_tokens
 
 
 @keras.saving.register_keras_serializable(package="fastbow")
@@ -129,7 +130,7 @@ class TextVectorization(keras.layers.Layer):
         return self._vectorizer.num_features - self._arguments.hidden_ids
 
     def _reserved(self) -> list[str]:
-        return ["", "[UNK]"] if self._arguments.output_mode == "int" else ["[UNK]"]
+        return reserved_tokens(self._arguments.output_mode)
 
     def _terms(self) -> list[str]:
         if self._vectorizer is None:

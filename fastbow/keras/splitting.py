@@ -9,7 +9,8 @@ import numpy as np
 from fastbow import Tokenizer
 from fastbow.keras import words
 from fastbow.keras.inputs import Flat, in_graph, is_tf, to_array, without_last_axis
-from fastbow.texts import as_arrow
+from fastbow.splitter import standardized_as_keras
+from fastbow.texts import as_arrow, located
 
 STANDARDIZERS = ("lower_and_strip_punctuation", "lower", "strip_punctuation")
 SPLITTERS = {"whitespace": "words", "character": "characters"}
@@ -44,7 +45,7 @@ class Splitter(NamedTuple):
         if self.in_kernels:
             return Flat.of_texts(inputs)
         texts = without_last_axis(np.asarray(to_array(inputs), dtype=object))
-        standardized = self._standardized(as_arrow(texts.ravel())).to_numpy(zero_copy_only=False)
+        standardized = self._standardized(texts.ravel()).to_numpy(zero_copy_only=False)
         texts = standardized.reshape(texts.shape)
         return Flat.of_words(self.split(self._as_argument(texts, on_every_backend=True)))
 
@@ -61,7 +62,8 @@ class Splitter(NamedTuple):
 
     def _standardized(self, strings: Any) -> Any:
         """For strings that the kernels will not split, and so will take as they are."""
-        return words.standardized(strings, self._does("lower"), self._does("strip_punctuation"))
+        steps = self._does("lower"), self._does("strip_punctuation")
+        return standardized_as_keras(located(strings), *steps).to_arrow()
 
     def _as_argument(self, inputs: Any, *, on_every_backend: bool) -> Any:
         """As in Keras, a tensor or a NumPy array of `str`. Without TensorFlow, always the array."""

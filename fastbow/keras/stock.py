@@ -8,6 +8,8 @@ import numpy as np
 
 from fastbow.extras import require
 from fastbow.keras.outputs import Format, one_hot
+from fastbow.settings import reserved_tokens
+from fastbow.terms import encode
 
 
 def config_of(layer: keras.layers.TextVectorization) -> dict[str, Any]:
@@ -18,8 +20,7 @@ def config_of(layer: keras.layers.TextVectorization) -> dict[str, Any]:
         return config
     # `get_vocabulary` drops trailing NULs, and fails on invalid UTF-8.
     terms, ids = (tensor.numpy() for tensor in lookup.lookup_table.export())
-    reserved = ["", "[UNK]"] if lookup.output_mode == "int" else ["[UNK]"]
-    config["vocabulary"] = [*reserved, *terms[np.argsort(ids)]]
+    config["vocabulary"] = [*reserved_tokens(lookup.output_mode), *terms[np.argsort(ids)]]
     if lookup.output_mode == "tf_idf":
         config["idf_weights"] = lookup.idf_weights.numpy()[: len(config["vocabulary"])]
     return config
@@ -39,7 +40,7 @@ def from_config(config: dict[str, Any]) -> keras.layers.TextVectorization:
 
 
 def _exact(term: str) -> str | bytes:
-    encoded = term.encode(errors="surrogateescape")
+    encoded = encode(term)
     return term if encoded.decode(errors="replace") == term else encoded
 
 

@@ -4,7 +4,6 @@ Keras lets such a word be empty or hold spaces, and joins it into n-grams all th
 do neither, so here they get whole terms to look up.
 """
 
-import string
 from typing import Any
 
 import numpy as np
@@ -12,33 +11,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastbow import Ragged, Vectorizer
+from fastbow.terms import Terms, offsets_of
 
-_PUNCTUATION = string.punctuation.encode()
-_IS_PUNCTUATION = bytes(byte in _PUNCTUATION for byte in range(256))
 _SPACE = pa.scalar(b" ", pa.large_binary())
 
 
 def cut(joined: Any, sizes: Any) -> pa.LargeBinaryArray:
     """Words from one string or scalar tensor, and their sizes."""
-    return _array(np.asarray(joined, object).item(), np.append(0, np.cumsum(sizes, dtype=np.int64)))
-
-
-def standardized(words: pa.LargeBinaryArray, lower: bool, strip: bool) -> pa.LargeBinaryArray:
-    """Takes an array that has not been sliced."""
-    _, offsets, text = words.buffers()
-    offsets, text = np.frombuffer(offsets, np.int64, len(words) + 1), text.to_pybytes()
-    if strip:
-        marks = np.flatnonzero(np.frombuffer(text.translate(_IS_PUNCTUATION), bool))
-        offsets, text = (
-            offsets - np.searchsorted(marks, offsets),
-            text.translate(None, _PUNCTUATION),
-        )
-    return _array(text.lower() if lower else text, offsets)
-
-
-def _array(text: bytes, offsets: np.ndarray) -> pa.LargeBinaryArray:
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(text)]
-    return pa.Array.from_buffers(pa.large_binary(), len(offsets) - 1, buffers)
+    text = np.frombuffer(np.asarray(joined, object).item(), np.uint8)
+    return Terms(text, offsets_of([np.asarray(sizes)])).to_arrow()
 
 
 def terms(

@@ -4,6 +4,7 @@ import json
 import pickle
 import subprocess
 import sys
+import types
 import zipfile
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.preprocessing import MultiLabelBinarizer, normalize
+from sklearn.svm import LinearSVC
 
 from fastbow import SavedFileError, TextClassifier, Tokenizer, Vectorizer
 from fastbow.classify import DataWarning, machines
@@ -100,6 +102,30 @@ def test_multi_label_as_lists_and_as_a_matrix():
     np.testing.assert_array_equal(from_matrix.predict(new_texts), binarizer.transform(new_labels))
 
 
+@pytest.mark.parametrize("size", [1, 2, 3, 4])
+def test_classes_fit_alike_in_groups_of_any_size(monkeypatch, size):
+    """Class 1 has no rows, as in a trial model's part."""
+    texts, names = sample(noise=0.3)
+    features = Vectorizer(norm="l2").fit_transform(texts).astype(float)
+    targets = np.array([{"food": 0, "sport": 2, "travel": 3}[name] for name in names])
+    monkeypatch.setattr(machines, "_WORK_OF_A_CALL", size * features.nnz)
+    monkeypatch.setattr(machines, "_TOLERANCE", 1e-6)
+    recipe = types.SimpleNamespace(outputs=4, seed=0, progress=False)
+    weights, bias = machines.fit_machines(features, targets, np.ones(len(texts)), 1, recipe)
+    expected = LinearSVC(tol=1e-6).fit(features, targets)
+    np.testing.assert_allclose(weights.T[[0, 2, 3]], expected.coef_, atol=1e-3)
+    np.testing.assert_allclose(bias, np.insert(expected.intercept_, 1, -1), atol=1e-3)
+    assert not weights[:, 1].any()
+
+
+def test_characters_are_left_out_where_each_is_a_word():
+    texts = [f"房间{word}{chr(0x4E00 + n)}" for n in range(60) for word in ("很好", "太差")]
+    chinese = TextClassifier().fit(texts, ["good", "bad"] * 60)
+    assert chinese._trained.model.characters is None
+    assert chinese.predict(["很好"]).tolist() == ["good"]
+    assert TextClassifier().fit(*sample())._trained.model.characters is not None
+
+
 def test_processes_give_the_same_model(monkeypatch):
     texts, labels = sample(noise=0.3)
     alone = TextClassifier().fit(texts, labels).predict_proba(texts)
@@ -128,7 +154,7 @@ def test_nothing_is_learned_from_given_validation_rows():
     held = [f"{text} zebra" for text in held_texts] + texts[:2], held_labels + labels[:2]
     with pytest.warns(DataWarning, match="2 of the 32 validation texts"):
         classifier = TextClassifier().fit(texts, labels, validation=held)
-    assert "zebra" not in classifier._model.vectorizer.get_vocabulary()
+    assert "zebra" not in classifier._trained.model.vectorizer.get_vocabulary()
     assert classifier.training_["validation_rows"] == 32
 
 

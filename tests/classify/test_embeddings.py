@@ -67,8 +67,8 @@ def test_vectors_start_the_embedding(tmp_path, frozen):
     options = {"embeddings": tmp_path / "glove", "freeze_embeddings": frozen}
     with pytest.warns(DataWarning, match="cover only"):
         classifier = TextClassifier("embedding", epochs=1, **options).fit(*sample())
-    vocabulary = classifier._model.vectorizer.get_vocabulary()
-    soup = classifier._model.weights[0][vocabulary.index("soup")]
+    vocabulary = classifier._trained.model.vectorizer.get_vocabulary()
+    soup = classifier._trained.model.weights[0][vocabulary.index("soup")]
     assert soup == pytest.approx([1, 2], abs=0.1)
     assert (soup.tolist() == [1, 2]) == frozen
     assert classifier.training_["embedding_coverage"]["vocabulary"] == 2 / (len(vocabulary) - 2)

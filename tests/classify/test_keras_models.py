@@ -75,7 +75,9 @@ def test_stops_early_and_keeps_the_best_weights():
     classifier.fit(*sample(2000, 2, noise=0.5), validation=(texts, labels))
     losses = classifier.training_["curves"]["val_loss"]
     assert classifier.training_["best_epoch"] < len(losses) < 500
-    margins = classifier._model.scores(texts)[:, 0] * np.where(np.array(labels) == "sport", 1, -1)
+    margins = classifier._trained.model.scores(texts)[:, 0] * np.where(
+        np.array(labels) == "sport", 1, -1
+    )
     assert np.logaddexp(0, -margins).mean() == pytest.approx(min(losses), abs=1e-3)
 
 

@@ -211,6 +211,12 @@ def test_subclass_analyzer_is_honoured():
     assert Initials().fit(["one two"]).vocabulary_ == {"o": 0, "t": 1}
 
 
+@pytest.mark.parametrize("name", ["CountVectorizer", "TfidfVectorizer"])
+def test_a_bad_parameter_is_refused_after_an_equal_good_one(name):
+    getattr(ours, name)(max_features=5).fit(["aa bb"])
+    assert_parity(name, ["aa bb"], [], max_features=5.0)
+
+
 def test_changes_after_fit_are_honoured():
     vectorizer = ours.CountVectorizer().fit(["aa bb"])
     assert vectorizer.transform(["AA cc"]).toarray().tolist() == [[1, 0]]

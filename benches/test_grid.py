@@ -7,6 +7,7 @@ texts are long already. Widths, containers and thread counts rotate through the 
 import compileall
 import functools
 import itertools
+import pickle
 import random
 import subprocess
 import sys
@@ -31,12 +32,21 @@ SIZES = {"1 text": 1, "64 texts": 64, "corpus": None}
 OPERATIONS = ("fit", "transform", "hashing")
 DEFAULT = "fastbow with its default tokenizer"
 SKLEARN_SCRIPT = """
-import sys, pyarrow.parquet, scipy.sparse
-from sklearn.feature_extraction.text import CountVectorizer
+import pickle, sys, pyarrow.parquet, scipy.sparse
+from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
 texts = pyarrow.parquet.read_table(sys.argv[1])["text"].to_pylist()
-matrix = CountVectorizer(ngram_range=(1, 2)).fit_transform(texts)
+matrix = {}(texts)
 scipy.sparse.save_npz(sys.argv[2], matrix, compressed=False)
 """
+WORDS = ["--tokenizer=sklearn", "--ngrams=2"]
+COMMANDS = {  # our flags, and what scikit-learn's script calls
+    "fit": (WORDS, "CountVectorizer(ngram_range=(1, 2)).fit_transform"),
+    "transform": (["--vectorizer=saved"], "pickle.load(open('pickled', 'rb')).transform"),
+    "hashing": (
+        [*WORDS, "--hash-bins=1048576"],
+        "HashingVectorizer(ngram_range=(1, 2), alternate_sign=False, norm=None).transform",
+    ),
+}
 
 
 def as_list(texts):
@@ -160,6 +170,8 @@ def test_features(race, cell, contenders, interface, library):
 
 @pytest.fixture(scope="module")
 def classifiers(corpus):
+    if corpus.labels is None or len(set(corpus.labels)) > len(corpus.labels) / 10:
+        pytest.skip("the corpus has no classes")
     rows = random.Random(0).sample(range(len(corpus.texts)), min(len(corpus.texts), 5000))
     texts, labels = ([column[row] for row in rows] for column in (corpus.texts, corpus.labels))
     makers = {"fastbow": TextClassifier, "scikit-learn": sklearn_pipeline}
@@ -180,29 +192,30 @@ def test_classifier(race, classifiers, size, who):
 
 
 @pytest.mark.parametrize("who", ["fastbow", "scikit-learn script"])
-def test_command(race, corpus, who, tmp_path):
+@pytest.mark.parametrize("operation", OPERATIONS)
+def test_command(race, corpus, operation, who, tmp_path):
     """A new process, from a Parquet file to a saved matrix."""
     texts = corpus.texts[: len(corpus.texts) * 4 * CORPUS_BYTES // corpus.size]
-    source, target = tmp_path / "texts.parquet", tmp_path / "matrix.npz"
-    pyarrow.parquet.write_table(pa.table({"text": texts}), source)
-    compileall.compile_dir(
-        fastbow.__path__[0], quiet=1
-    )  # as an installer does, and did for the peer
-    arguments = ["-c", SKLEARN_SCRIPT, source, target]
+    pyarrow.parquet.write_table(pa.table({"text": texts}), tmp_path / "texts.parquet")
+    peer = sklearn_text.CountVectorizer(ngram_range=(1, 2), max_features=20_000)
+    flags, call = COMMANDS[operation]
     if who == "fastbow":
-        arguments = [
-            "-m",
-            "fastbow",
-            "vectorize",
-            source,
-            "-o",
-            target,
-            "--tokenizer=sklearn",
-            "--ngrams=2",
-        ]
-    command = functools.partial(
-        subprocess.run, [sys.executable, *arguments], check=True, capture_output=True
-    )
-    race("command: vectorize", who, lambda _: command(), texts, rounds=3)
-    words = sklearn_text.CountVectorizer().build_analyzer()
-    assert scipy.sparse.load_npz(target).sum() == sum(max(2 * len(words(t)) - 1, 0) for t in texts)
+        Vectorizer(tokenizer="sklearn", ngrams=2, max_tokens=20_000).fit(texts).save(
+            tmp_path / "saved"
+        )
+        compileall.compile_dir(fastbow.__path__[0], quiet=1)  # as pip does, and did for the peer
+        arguments = ["-m", "fastbow", "vectorize", "texts.parquet", "-o", "matrix.npz", *flags]
+    else:
+        if operation == "transform":
+            (tmp_path / "pickled").write_bytes(pickle.dumps(peer.fit(texts)))
+        arguments = ["-c", SKLEARN_SCRIPT.format(call), "texts.parquet", "matrix.npz"]
+
+    def run(_):
+        subprocess.run([sys.executable, *arguments], check=True, capture_output=True, cwd=tmp_path)
+
+    race(f"command: {operation}", who, run, texts, rounds=2)
+    counted = scipy.sparse.load_npz(tmp_path / "matrix.npz").sum(dtype="int64")
+    if who != "fastbow" and operation == "transform":  # it has no column for unknown terms
+        assert counted == peer.transform(texts).sum()
+    else:
+        assert counted == sum(len(terms) for terms in map(peer.build_analyzer(), texts))

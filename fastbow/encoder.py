@@ -17,7 +17,7 @@ from fastbow.scratch import borrow_output_scratch, borrow_scratch
 from fastbow.weighting import Weighting
 
 _MAX_INT32 = 2**31 - 1
-_FOR_EMITTING = (3, np.uint32), (1, np.int64)
+_FOR_EMITTING = (3, np.uint32), (1, np.uint16), (1, np.int64)
 _ENTRIES = (1, np.int32), (1, np.int32)
 
 
@@ -88,12 +88,12 @@ class Encoder(NamedTuple):
             words = scanner.scan(block, scratch)
             matrix, widths, ends = columns.find(words, scratch), scanner.widths, words.document_ends
             most = len(widths) * len(words.starts) + len(ends)
-            keys, lengths = scratch.get_arrays("emitting", most, _FOR_EMITTING)
+            *keys, lengths = scratch.get_arrays("emitting", most, _FOR_EMITTING)
             output = borrow_output_scratch()
             indices, counts = output.get_arrays("entries", most, _ENTRIES)
             rows = Rows(indices, counts, np.empty(len(ends) + 1, np.int64))
             key_range, oov, signed = columns.size << columns.signed, columns.oov, columns.signed
-            count = emit_rows(matrix, widths, ends, key_range, oov, signed, keys, rows, lengths)
+            count = emit_rows(matrix, widths, ends, key_range, oov, signed, *keys, rows, lengths)
             values = weighting.values(rows, lengths, count, output)
         return Piece(indices[:count], values, rows.splits, output)
 

@@ -8,7 +8,7 @@ from numpy import int32, int64, uint64
 from fastbow.kernels.jit import direct_kernel, inline, kernel
 from fastbow.kernels.layout import NO_NGRAM, UNKNOWN, low_bits
 from fastbow.kernels.sorting import copy_keys_below, copy_run_ends, sort_keys
-from fastbow.kernels.vectors import FEW_LANES
+from fastbow.kernels.vectors import FEW_LANES, LANES
 
 _SHORT_KEYS = 2**16
 
@@ -101,34 +101,32 @@ def emit_rows(
     oov: bool,
     signed: bool,
     keys: np.ndarray,
+    short_keys: np.ndarray,
     rows: Rows,
     lengths: np.ndarray,
 ) -> int:
     """Count each document's columns, in rising order. Returns the number of entries.
 
-    With `oov`, unknown n-grams count in column 0. `keys` is uint32 scratch, three for each n-gram.
-    `lengths`, int64, gets the number of each document's n-grams, the unknown included.
+    With `oov`, unknown n-grams count in column 0. `lengths`, int64, gets the number of each
+    document's n-grams, the unknown included. For each n-gram, the scratch `keys` has three uint32
+    and `short_keys` one uint16.
     """
-    short_keys = keys.view(np.uint16)
     rows.splits[0] = at = last = 0
     for document in range(len(document_ends)):
         first, last = last, document_ends[document]
         length = _count_ngrams(columns, widths, first, last)
-        # Half as wide, keys sort twice as fast.
-        is_short = key_range < _SHORT_KEYS and 2 * length < key_range
-        if is_short:
-            known = _gather_known(columns, widths, first, last, short_keys)
-        else:
-            known = _gather_known(columns, widths, first, last, keys)
+        known = _gather_known(columns, widths, first, last, keys)
         rows.indices[at] = 0
         rows.counts[at] = length - known
         start = at = at + (oov & (length > known))
-        if is_short:
-            at = _count_by_sorting(short_keys, known, rows, at)
-        elif 2 * known < key_range:
-            at = _count_by_sorting(keys, known, rows, at)
-        else:
+        if 2 * known >= key_range:
             at = _count_by_histogram(keys, known, key_range, rows, at)
+        elif key_range < _SHORT_KEYS:
+            for index in range(known + -known % LANES):  # half as wide, they sort twice as fast
+                short_keys[index] = keys[index]
+            at = _count_by_sorting(short_keys, known, rows, at)
+        else:
+            at = _count_by_sorting(keys, known, rows, at)
         if signed:
             at = _apply_signs(rows, start, at)
         rows.splits[document + 1] = at

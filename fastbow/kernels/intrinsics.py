@@ -16,9 +16,9 @@ from fastbow.kernels.vectors import (
     LANES,
     Array,
     as_bits,
-    as_mask,
     call,
     compress,
+    has_feature,
     shuffle,
     splat,
     written_in_ir,
@@ -117,7 +117,8 @@ def compare_pairs(
     )
     changes = builder.xor(found, pairs.load(builder.add(index, index), 2 * FEW_LANES))
     low, high = (shuffle(builder, changes, list(range(half, 2 * FEW_LANES, 2))) for half in (0, 1))
-    equal.store(index, builder.icmp_unsigned("==", builder.or_(low, high), low.type(None)))
+    is_equal = builder.icmp_unsigned("==", builder.or_(low, high), low.type(None))
+    equal.store(index, builder.zext(is_equal, ir.VectorType(equal.element, FEW_LANES)))
 
 
 @written_in_ir(types.void)
@@ -171,7 +172,7 @@ def can_compress_bytes(typing_context: Any) -> Any:
     """Whether the next two are one instruction on this CPU, and not a slow loop."""
 
     def generate(context: Any, *_: Any) -> Any:
-        return cgutils.bool_t("+avx512vbmi2" in context.codegen().magic_tuple()[2])
+        return cgutils.bool_t(has_feature(context, "avx512vbmi2"))
 
     return types.boolean(), generate
 
@@ -182,13 +183,13 @@ def compress_block(
 ) -> None:
     """As `copy_block`, with the bytes at the bits `kept` moved to the front."""
     block = _load_block(builder, text, index, lower)
-    target.store(at, compress(builder, block, as_mask(builder, kept, LANES)))
+    target.store(at, compress(builder, block, kept))
 
 
 @written_in_ir(types.void)
 def store_positions(builder: Any, positions: Array, at: Any, bits: Any, base: Any) -> None:
     """Store 32 uint32: `base` plus the position of each of the first set bits."""
     lanes = list(range(LANES))
-    packed = compress(builder, ir.VectorType(I8, LANES)(lanes), as_mask(builder, bits, LANES))
+    packed = compress(builder, ir.VectorType(I8, LANES)(lanes), bits)
     wide = builder.zext(shuffle(builder, packed, lanes[:32]), ir.VectorType(I32, 32))
     positions.store(at, builder.add(wide, splat(builder, base, wide)))

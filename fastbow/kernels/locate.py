@@ -26,7 +26,6 @@ from fastbow.kernels.vectors import LANES, call
 _CHUNK = 64  # characters: loops of a fixed length are all vector code
 WORK_BYTES = 8 * _CHUNK
 _FIRST_BYTES = uint64(0x1111111111111111)
-_TEXTS_AHEAD = 4
 _NOT_TEXT = -1
 _WIDTH_SHIFT = 56
 
@@ -151,6 +150,15 @@ def _append_spelled(codes: np.ndarray, count: int, text: np.ndarray, at: int) ->
     return at
 
 
+@inline
+def _next_to_encode(spans: np.ndarray, index: int) -> int:
+    """Its address, to be fetched while this one is worked on."""
+    for following in range(index + 1, len(spans)):
+        if spans[following, 1] >> _WIDTH_SHIFT:
+            return spans[following, 0]
+    return spans[index, 0]
+
+
 @kernel
 def encode_strings(spans: np.ndarray, buffer: np.ndarray) -> int:
     """Write the texts that are not UTF-8 yet into `buffer`, and point their spans there.
@@ -167,7 +175,7 @@ def encode_strings(spans: np.ndarray, buffer: np.ndarray) -> int:
         width, length = divmod(spans[index, 1], 1 << _WIDTH_SHIFT)
         if width == 0:
             continue
-        start, upcoming = at, spans[min(index + _TEXTS_AHEAD, len(spans) - 1), 0]
+        start, upcoming = at, _next_to_encode(spans, index)
         for first in range(0, length, _CHUNK):
             prefetch(upcoming + first * width)
             prefetch(upcoming + first * width + LANES)

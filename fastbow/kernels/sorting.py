@@ -16,8 +16,6 @@ from fastbow.kernels.vectors import (
     LANES,
     Array,
     as_bits,
-    as_mask,
-    compress,
     shuffle,
     splat,
     written_in_ir,
@@ -58,9 +56,9 @@ def copy_keys_below(
     """Of 16 keys, copy those in the bits `lanes` that are below `limit`. Returns how many."""
     vector = keys.load(index, FEW_LANES)
     below = builder.icmp_unsigned("<", vector, splat(builder, limit, vector))
-    mask = builder.and_(below, as_mask(builder, lanes, FEW_LANES))
-    target.store(at, compress(builder, vector, mask))
-    return builder.ctpop(as_bits(builder, mask))
+    chosen = builder.and_(as_bits(builder, below), lanes)
+    target.store_chosen(at, vector, chosen)
+    return builder.ctpop(chosen)
 
 
 @written_in_ir(types.int64)
@@ -69,11 +67,11 @@ def copy_run_ends(
 ) -> Any:
     """Of 16 keys, copy those that differ from the next, and their places. Returns how many."""
     these, following = (keys.load(builder.add(index, I64(step)), FEW_LANES) for step in (0, 1))
-    mask = builder.icmp_unsigned("!=", these, following)
+    ends = as_bits(builder, builder.icmp_unsigned("!=", these, following))
     lanes = ir.VectorType(I32, FEW_LANES)(list(range(FEW_LANES)))
-    distinct.store(at, compress(builder, builder.zext(these, lanes.type), mask))
-    places.store(at, compress(builder, builder.add(lanes, splat(builder, index, lanes)), mask))
-    return builder.ctpop(as_bits(builder, mask))
+    distinct.store_chosen(at, builder.zext(these, lanes.type), ends)
+    places.store_chosen(at, builder.add(lanes, splat(builder, index, lanes)), ends)
+    return builder.ctpop(ends)
 
 
 def _ordered(builder: Any, left: Any, right: Any) -> tuple[Any, Any]:

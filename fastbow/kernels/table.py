@@ -73,14 +73,20 @@ def new_heads(count: int) -> np.ndarray:
 
 @inline
 def _seeds(table: Table) -> tuple[uint64, uint64, uint64]:
-    shift = 64 - trailing_zeros(len(table.heads))
-    return uint64(table.state[SEED] | 1), uint64(table.state[SECOND_SEED] | 1), uint64(shift)
+    """Two random numbers, and the mask of a slot."""
+    return uint64(table.state[SEED]), uint64(table.state[SECOND_SEED]), uint64(len(table.heads) - 1)
+
+
+@inline
+def _product_of_halves(bits: uint64) -> uint64:
+    return (bits >> _HALF) * uint64(uint32(bits))
 
 
 @inline
 def _slot(seeds: tuple[uint64, uint64, uint64], low: uint64, high: uint64) -> uint64:
-    mixed = low * seeds[0] + high * seeds[1]
-    return max((mixed ^ mixed >> _HALF) * seeds[0] >> seeds[2], _FIRST_SLOT)
+    """The NH hash of UMAC, folded. Without AVX-512, only products of 32 bits are quick."""
+    mixed = _product_of_halves(low + seeds[0]) + _product_of_halves(high + seeds[1])
+    return max((mixed ^ mixed >> _HALF) & seeds[2], _FIRST_SLOT)
 
 
 @inline

@@ -17,6 +17,10 @@ LANES = 64
 FEW_LANES = 16
 
 I8, I32, I64, I128 = (ir.IntType(bits) for bits in (8, 32, 64, 128))
+# For each byte, its eight places, with those of set bits first.
+_SET_BITS_FIRST = b"".join(
+    bytes(sorted(range(8), key=lambda place: ~bits >> place & 1)) for bits in range(256)
+)
 
 
 class Array:
@@ -42,12 +46,38 @@ class Array:
         return self._builder.load(pointer, align=1)
 
     def store(self, index: Any, vector: Any) -> None:
-        """Store a vector, with its lanes cut or widened to the array's type."""
-        builder, count = self._builder, vector.type.count
-        kind = ir.VectorType(self.element, count)
-        is_narrow = vector.type.element.width < self.element.width
-        vector = (builder.zext if is_narrow else builder.trunc)(vector, kind)
-        builder.store(vector, self.pointer(index, I64(count), kind), align=1)
+        """Store a vector of the array's elements."""
+        pointer = self.pointer(index, I64(vector.type.count), vector.type)
+        self._builder.store(vector, pointer, align=1)
+
+    def store_chosen(self, index: Any, vector: Any, bits: Any) -> None:
+        """Store the lanes at `bits` of 16 uint32, and then anything, up to 16 in all."""
+        builder = self._builder
+        if has_feature(self._context, "avx512f"):
+            return self.store(index, compress(builder, vector, bits))
+        # LLVM would move lanes one by one. A table of orders moves eight at once.
+        orders = self._context.insert_const_bytes(builder.module, _SET_BITS_FIRST)
+        orders = builder.bitcast(orders, ir.VectorType(I8, 8).as_pointer())
+        for first in (0, 8):
+            byte = builder.and_(builder.lshr(bits, I64(first)), I64(0xFF))
+            order = builder.load(builder.gep(orders, [byte]), align=1)
+            half = shuffle(builder, vector, list(range(first, first + 8)))
+            self.store(index, _reorder(builder, half, order))
+            index = builder.add(index, builder.ctpop(byte))
+
+
+def _reorder(builder: Any, vector: Any, order: Any) -> Any:
+    """A shuffle by lanes that are known only at run time."""
+    order, moved = builder.zext(order, vector.type), vector
+    for lane in map(I32, range(vector.type.count)):
+        value = builder.extract_element(vector, builder.extract_element(order, lane))
+        moved = builder.insert_element(moved, value, lane)
+    return moved
+
+
+def has_feature(context: Any, name: str) -> bool:
+    """Whether the CPU that is compiled for has it."""
+    return f"+{name}" in context.codegen().magic_tuple()[2].split(",")
 
 
 def written_in_ir(result_type: Any) -> Callable[[Callable[..., Any]], Any]:
@@ -92,17 +122,14 @@ def splat(builder: Any, value: Any, like: Any) -> Any:
     return shuffle(builder, vector, [0] * kind.count)
 
 
-def as_mask(builder: Any, bits: Any, count: int) -> Any:
-    """The lowest bits of a number, one in each lane."""
-    bits = builder.trunc(bits, ir.IntType(count))
-    return builder.bitcast(bits, ir.VectorType(cgutils.bool_t, count))
-
-
 def as_bits(builder: Any, mask: Any) -> Any:
     return builder.zext(builder.bitcast(mask, ir.IntType(mask.type.count)), I64)
 
 
-def compress(builder: Any, vector: Any, mask: Any) -> Any:
-    """Move the lanes that `mask` has to the front."""
-    name = f"llvm.experimental.vector.compress.v{vector.type.count}{vector.type.element}"
+def compress(builder: Any, vector: Any, bits: Any) -> Any:
+    """Move the lanes at `bits` to the front."""
+    count = vector.type.count
+    bits = builder.trunc(bits, ir.IntType(count))
+    mask = builder.bitcast(bits, ir.VectorType(cgutils.bool_t, count))
+    name = f"llvm.experimental.vector.compress.v{count}{vector.type.element}"
     return call(builder, name, vector.type, vector, mask, vector.type(ir.Undefined))

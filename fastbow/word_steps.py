@@ -12,7 +12,7 @@ import numpy as np
 from fastbow.documents import locate
 from fastbow.extras import require
 from fastbow.kernels.layout import PREAMBLE, SLACK, Words
-from fastbow.kernels.split import drop_short_words, replace_words
+from fastbow.kernels.split import replace_words
 from fastbow.scratch import Scratch
 from fastbow.table import NgramTable, resized
 from fastbow.terms import Terms, decode, encode
@@ -67,8 +67,8 @@ class WordSteps:
             new = table.spell(np.arange(replacements.known, len(table)), gap=0).to_bytes()
             replacements.extend(Terms.copy_of(locate(self._results_for(new))))
         text = replacements.text
-        replace_words(ids, replacements.bounds, words.starts, words.ends)
-        count = drop_short_words(text, words.starts, words.ends, words.document_ends, 1)
+        bounds = replacements.bounds.ravel().view(np.uint64)
+        count = replace_words(ids, bounds, words.starts, words.ends, words.document_ends)
         if len(table) < _REMEMBERED_WORDS and table.spelled + len(text) < _REMEMBERED_BYTES:
             self._replacements.give_back(replacements)
         return words._replace(text=text, starts=words.starts[:count], ends=words.ends[:count])

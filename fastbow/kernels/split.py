@@ -82,11 +82,26 @@ def drop_short_words(
 
 @kernel
 def replace_words(
-    ids: np.ndarray, replacements: np.ndarray, starts: np.ndarray, ends: np.ndarray
-) -> None:
-    """Give each word the bounds `replacements[id]`."""
-    for word in range(len(ids)):
-        starts[word], ends[word] = replacements[ids[word], 0], replacements[ids[word], 1]
+    ids: np.ndarray,
+    replacements: np.ndarray,
+    starts: np.ndarray,
+    ends: np.ndarray,
+    document_ends: np.ndarray,
+) -> int:
+    """Give each word new bounds in place, or drop it if they are equal. Returns the words kept.
+
+    `replacements[id]` is a uint64: the start in its low half, and the end in its high half.
+    """
+    kept, last = uint64(0), 0
+    for document in range(len(document_ends)):
+        first, last = last, document_ends[document]
+        for word in range(uint64(first), uint64(last)):
+            bounds = replacements[ids[word]]
+            start, end = np.uint32(bounds), np.uint32(bounds >> uint64(32))
+            starts[kept], ends[kept] = start, end
+            kept += uint64(start != end)
+        document_ends[document] = kept
+    return int(np.int64(kept))
 
 
 @kernel

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 Texts = Iterable[Any]
 """`str` or `bytes` in any iterable, NumPy array, Series or Arrow array; or an iterable of those."""
 
-_FIRST_SLICE_ROWS = 128
+_FIRST_SLICE_ROWS, _MOST_AT_ONCE = 128, 4096
 _LARGE_BLOCK_BYTES = 2**24
 _FEW_ROWS, _FEW_BYTES = 64, 2**13
 _SEQUENCES, _TEXT_TYPES = (list, tuple), (str, bytes)
@@ -53,8 +53,11 @@ def blocks(texts: Texts, block_bytes: int, *, tokenized: bool = False) -> Iterab
     if type(texts) not in _SEQUENCES:
         texts = unwrapped(texts)
         few = _listed_if_few(texts)
-    if 0 < len(few) <= _FIRST_SLICE_ROWS and isinstance(few[0], _TEXT_TYPES) and not tokenized:
-        return locate(tuple(few)).cut(block_bytes)
+    rows = len(few)
+    if 0 < rows <= _MOST_AT_ONCE and isinstance(few[0], _TEXT_TYPES) and not tokenized:
+        seems_one_block = rows <= _FIRST_SLICE_ROWS or rows * len(few[0]) <= block_bytes
+        if seems_one_block:
+            return locate(tuple(few)).cut(block_bytes)
     return _read_lazily(texts, block_bytes, tokenized)
 
 
@@ -69,7 +72,8 @@ def _read_lazily(texts: Texts, block_bytes: int, tokenized: bool) -> Iterator[Do
 def _listed_if_few(column: Any) -> Sequence[Any]:
     """The items of a short column, for which making strings is the quickest way in; else none."""
     if type(column) is np.ndarray:
-        return column.tolist() if column.ndim == 1 and len(column) <= _FIRST_SLICE_ROWS else ()
+        most = _MOST_AT_ONCE if column.dtype == object else _FEW_ROWS  # else strings must be made
+        return column.tolist() if column.ndim == 1 and len(column) <= most else ()
     arrow = sys.modules.get("pyarrow")
     if arrow and isinstance(column, (arrow.Array, arrow.ChunkedArray)) and len(column) <= _FEW_ROWS:
         try:

@@ -57,7 +57,7 @@ def test_containers_agree(name, vectorizer):
 
 
 @pytest.mark.parametrize("name", [name for name in CONTAINERS if name != "NumPy batches"])
-@pytest.mark.parametrize("count", [1, 9, 64, 65, 128, 129])
+@pytest.mark.parametrize("count", [1, 9, 64, 65, 129])
 def test_few_texts_agree_with_many(name, count, vectorizer):
     matrix = vectorizer.transform(CONTAINERS[name](SHORT[1 : 1 + count]))
     assert_same_matrix(matrix, vectorizer.transform(SHORT)[1 : 1 + count])

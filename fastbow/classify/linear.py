@@ -25,6 +25,7 @@ _CHARACTER_BUDGET_BYTES = 4_000_000
 _CHARACTER_NGRAMS = (2, 3, 4)
 _MIN_ROWS_TO_DROP_RARE_TERMS = 1000
 _MAX_WEIGHTS = 2**25  # For each vectorizer: many classes leave room for fewer terms.
+_LARGE_BYTES = 8_000_000  # From here on, memory is worth the time of freeing it.
 _FEW_LONG_WORDS = 0.1
 
 
@@ -49,11 +50,14 @@ class LinearModel:
         room = _MAX_WEIGHTS // recipe.outputs
         min_df = 2 if recipe.rows >= _MIN_ROWS_TO_DROP_RARE_TERMS else 1
         vectorizer = recipe.tf_idf(min_df=min_df, max_tokens=recipe.max_tokens or room)
-        release_freed_memory()
+        is_large = recipe.text_bytes > _LARGE_BYTES
+        if is_large:
+            release_freed_memory()
         features = words = _for_liblinear(vectorizer.fit_transform(texts))
         if not words.nnz:
             raise ValueError("The training texts have no words to learn from.")
-        vectorizer = _without_tables(vectorizer)
+        if is_large:
+            vectorizer = _without_tables(vectorizer)
         tokenizer, characters = vectorizer.settings.tokenizer, None
         affordable = tokenizer.split == "words" and recipe.text_bytes <= _CHARACTER_BUDGET_BYTES
         if affordable and _has_long_words(tokenizer, recipe.sample):
@@ -149,5 +153,5 @@ def _log_count_ratios(present: csr_array, targets: np.ndarray) -> np.ndarray:
 
 def _scale_presence(words: csr_array, ratios: np.ndarray) -> None:
     """Overwrite each value with its term's ratio, in rows of length 1."""
-    words.data[:] = ratios[words.indices]
+    words.data[:] = ratios.take(words.indices)
     inplace_csr_row_normalize_l2(words)

@@ -16,6 +16,7 @@ from fastbow.memory import release_freed_memory
 # Work is entries times classes. liblinear gets through about 10**8 a second.
 _WORK_OF_A_CALL = 40_000_000
 _WORK_WORTH_PROCESSES = 300_000_000
+_MANY_ENTRIES = 2_000_000
 _TOLERANCE = 0.1  # liblinear's own default. scikit-learn's takes longer, for the same accuracy.
 
 
@@ -23,7 +24,8 @@ def fit_machines(
     features: csr_array, targets: np.ndarray, row_weights: np.ndarray, C: float, recipe: Recipe
 ) -> tuple[np.ndarray, np.ndarray]:
     """The weights, shape (features, outputs), and the biases."""
-    release_freed_memory()
+    if features.nnz > _MANY_ENTRIES:
+        release_freed_memory()
     groups = _groups(targets, recipe.outputs, max(_WORK_OF_A_CALL // features.nnz, 1))
     # Processes, because liblinear's one random generator would make threads unrepeatable.
     many = recipe.outputs > 1 and features.nnz * recipe.outputs > _WORK_WORTH_PROCESSES

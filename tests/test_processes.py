@@ -7,6 +7,7 @@ import signal
 import termios
 from concurrent.futures import ThreadPoolExecutor
 
+import llvmlite.binding
 import pytest
 
 from fastbow import Tokenizer, Vectorizer
@@ -21,6 +22,7 @@ from tests.support import (
 )
 
 TEXTS = zipf_texts(6000)
+ONLY_AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": ""}
 HASH_ONE_TEXT = """
     import fastbow
     print(fastbow.Vectorizer(tokenizer="keras", hash_bins=1).transform(["a b c"]).sum())
@@ -80,8 +82,12 @@ def test_install_with_no_writable_cache(tmp_path):
     assert not list(tmp_path.rglob("*.nbc"))
 
 
-@pytest.mark.parametrize("environment", [{"NUMBA_BOUNDSCHECK": 1}, {"NUMBA_CPU_NAME": "generic"}])
+@pytest.mark.parametrize(
+    "environment", [{"NUMBA_BOUNDSCHECK": 1}, {"NUMBA_CPU_NAME": "generic"}, ONLY_AVX2]
+)
 def test_fuzzing(environment):
+    if environment is ONLY_AVX2 and not llvmlite.binding.get_host_cpu_features().get("avx2"):
+        pytest.skip("this CPU lacks AVX2")
     code = "import runpy; runpy.run_module('tests.fuzz', run_name='__main__')"
     assert run_python(code, "--documents", 6000, **environment).count("no mismatch") == 3
 

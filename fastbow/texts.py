@@ -49,15 +49,16 @@ def blocks(texts: Texts, block_bytes: int, *, tokenized: bool = False) -> Iterab
     """Read `texts` about `block_bytes` at a time: lazily, unless they are few."""
     if type(texts) is Documents:
         return texts.cut(block_bytes) if texts.rows else []
+    if tokenized:
+        return _read_lazily(unwrapped(texts), block_bytes, tokenized)
     few: Any = texts
     if type(texts) not in _SEQUENCES:
         texts = unwrapped(texts)
         few = _listed_if_few(texts)
     rows = len(few)
-    if 0 < rows <= _MOST_AT_ONCE and isinstance(few[0], _TEXT_TYPES) and not tokenized:
-        seems_one_block = rows <= _FIRST_SLICE_ROWS or rows * len(few[0]) <= block_bytes
-        if seems_one_block:
-            return locate(tuple(few)).cut(block_bytes)
+    few_texts = 0 < rows <= _MOST_AT_ONCE and isinstance(few[0], _TEXT_TYPES)
+    if few_texts and (rows <= _FIRST_SLICE_ROWS or rows * len(few[0]) <= block_bytes):
+        return locate(tuple(few)).cut(block_bytes)
     return _read_lazily(texts, block_bytes, tokenized)
 
 

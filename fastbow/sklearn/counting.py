@@ -142,7 +142,6 @@ class TfidfVectorizer(text.TfidfVectorizer, CountVectorizer):
 
     def _adopt(self, chosen: TermCounts, documents: int) -> None:
         super()._adopt(chosen, documents)
-        self._check_params()
         self._tfidf = text.TfidfTransformer(
             norm=self.norm,
             use_idf=self.use_idf,

@@ -1,23 +1,43 @@
-"""One linear support vector machine for each score, its class against the rest."""
+"""One linear support vector machine for each score, its class against the rest.
 
+Only rows within a machine's margin shape it, and among many classes those are few. So a small
+class is solved on a sample first, and then on the rows that this puts near the margin, until the
+loss on the rows left out is a negligible part of the objective. What the solver found without
+them is a lower bound on the optimum, so that loss bounds the distance to it.
+"""
+
+import os
+import threading
 import warnings
-from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import sklearn
 from joblib import Parallel, delayed
 from scipy.sparse import csr_array
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import LinearSVC
 
 from fastbow.bar import bar
 from fastbow.classify.model import Recipe
 from fastbow.memory import release_freed_memory
 
-# Work is entries times classes. liblinear gets through about 10**8 a second.
-_WORK_OF_A_CALL = 40_000_000
-_WORK_WORTH_PROCESSES = 300_000_000
+# Work is entries times classes.
+_WORK_OF_A_GROUP, _MOST_IN_A_GROUP = 40_000_000, 32
+_WORK_WORTH_PROCESSES = 500_000_000
 _MANY_ENTRIES = 2_000_000
-_TOLERANCE = 0.1  # liblinear's own default. scikit-learn's takes longer, for the same accuracy.
+_TOLERANCE = 0.3  # Tighter ones take longer, for the same accuracy on validation rows.
+_SAMPLED_FOR_A_MEMBER, _SAMPLED_BESIDES = 4, 400
+_LARGEST_SAMPLE = 0.25  # of the rows: past that, solving twice saves nothing
+_NEAR_MARGIN = -0.9
+_LEFT_OUT_LOSS = 0.02  # as a share of the objective
+
+# liblinear has one random generator in a process, so solves at once would not be repeatable.
+_SOLVING = threading.Lock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_SOLVING.acquire, after_in_parent=_SOLVING.release, after_in_child=_SOLVING.release
+    )
 
 
 def fit_machines(
@@ -26,51 +46,72 @@ def fit_machines(
     """The weights, shape (features, outputs), and the biases."""
     if features.nnz > _MANY_ENTRIES:
         release_freed_memory()
-    groups = _groups(targets, recipe.outputs, max(_WORK_OF_A_CALL // features.nnz, 1))
-    # Processes, because liblinear's one random generator would make threads unrepeatable.
-    many = recipe.outputs > 1 and features.nnz * recipe.outputs > _WORK_WORTH_PROCESSES
+    problem = _Problem(features, C * row_weights, recipe.seed)
+    size = np.clip(_WORK_OF_A_GROUP // features.nnz, 1, _MOST_IN_A_GROUP)
+    groups = np.split(np.arange(recipe.outputs), range(size, recipe.outputs, size))
+    many = len(groups) > 1 and features.nnz * recipe.outputs > _WORK_WORTH_PROCESSES
     results = Parallel(-1 if many else 1, return_as="generator")(
-        delayed(_fit_group)(features, *group, row_weights, C, recipe.seed) for group in groups
+        delayed(_fit_group)(problem, _members(targets, group, recipe.outputs)) for group in groups
     )
     fitted = np.empty((features.shape[1] + 1, recipe.outputs), np.float32)
-    done = 0
     with bar("Training", total=recipe.outputs, wanted=recipe.progress) as shown:
-        for machines in results:
-            fitted[:, done : done + len(machines)] = machines.T
-            done += len(machines)
-            shown.update(len(machines))
+        for machines, group in zip(results, groups, strict=True):
+            fitted[:, group[0] : group[-1] + 1] = machines.T
+            shown.update(len(group))
     return fitted[:-1], fitted[-1]
 
 
-def _groups(targets: np.ndarray, outputs: int, size: int) -> Iterator[tuple[np.ndarray, int]]:
-    """Classes to fit in one call, which copies the features once for them all.
-
-    Yields each row's class, counted within the group or else -1, and the number of classes.
-    """
-    if targets.ndim == 2 or outputs == 1:
-        for members in targets.reshape(len(targets), outputs).T:
-            yield members.astype(np.int32) - 1, 1
-        return
-    for first in range(0, outputs, size):
-        count = min(size, outputs - first)
-        yield np.where((targets >= first) & (targets < first + count), targets - first, -1), count
+class _Problem(NamedTuple):
+    features: csr_array
+    costs: np.ndarray  # of each row's squared hinge loss
+    seed: int
 
 
-def _fit_group(
-    features: csr_array, classes: np.ndarray, count: int, weights: np.ndarray, C: float, seed: int
-) -> np.ndarray:
+def _members(targets: np.ndarray, group: np.ndarray, outputs: int) -> np.ndarray:
+    """Whether each row is in each class, shape (classes, rows)."""
+    if targets.ndim == 2:
+        return targets.T[group]
+    return targets == group[:, None] + (outputs == 1)  # a lone score is the second class's
+
+
+def _fit_group(problem: _Problem, members: np.ndarray) -> np.ndarray:
     """For each class, its weights followed by its bias."""
-    machines = np.zeros((count + 1, features.shape[1] + 1), np.float32)  # the last is for the rest
-    machines[:, -1] = -1
-    if (classes == classes[0]).all():
-        machines[classes[0], -1] = 1
-        return machines[:-1]
-    solver = LinearSVC(C=C, dual=True, tol=_TOLERANCE, random_state=seed)
-    with (
-        warnings.catch_warnings(action="ignore", category=UserWarning),  # slow, or few rows a class
-        sklearn.config_context(assume_finite=True),
-    ):
-        solver.fit(features, classes, sample_weight=weights)
-    fitted = np.column_stack([solver.coef_, solver.intercept_])
-    machines[solver.classes_] = fitted if len(fitted) > 1 else np.vstack([-fitted, fitted])
-    return machines[:-1]
+    features, costs, seed = problem
+    share = (_SAMPLED_FOR_A_MEMBER * members.sum(axis=1) + _SAMPLED_BESIDES) / len(costs)
+    share[share > _LARGEST_SAMPLE] = 1
+    sampled = members | (np.random.default_rng(seed).random(len(costs)) < share[:, None])
+    machines = _solve(problem, members, sampled)
+
+    used, pending, near = np.zeros_like(members), np.flatnonzero(share < 1), _NEAR_MARGIN
+    while len(pending):
+        current = machines[pending]
+        scores = (features @ current[:, :-1].T).T + current[:, -1:]
+        losses = costs * np.maximum(1 - np.where(members[pending], scores, -scores), 0) ** 2
+        objective = np.einsum("ij,ij->i", current, current) / 2 + losses.sum(axis=1)
+        unsettled = losses.sum(axis=1, where=~used[pending]) > _LEFT_OUT_LOSS * objective
+        pending = pending[unsettled]
+        used[pending] |= members[pending] | (scores[unsettled] > near)
+        machines[pending] = _solve(problem, members[pending], used[pending])
+        near = -1  # Every further round takes in all rows with a loss, so the rounds end.
+    return machines
+
+
+def _solve(problem: _Problem, members: np.ndarray, used: np.ndarray) -> np.ndarray:
+    """As `_fit_group`, with each class on the rows that `used` marks for it."""
+    features, costs, seed = problem
+    machines = np.zeros((len(members), features.shape[1] + 1), np.float32)
+    solver = LinearSVC(dual=True, tol=_TOLERANCE, random_state=seed)
+    for machine, is_member, rows in zip(machines, members, map(np.flatnonzero, used), strict=True):
+        sides = is_member[rows]
+        if sides.all() or not sides.any():
+            machine[-1] = 1 if sides.any() else -1
+            continue
+        some = features if len(rows) == len(costs) else features[rows]
+        with (
+            _SOLVING,
+            warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
+            sklearn.config_context(assume_finite=True, skip_parameter_validation=True),
+        ):
+            solver.fit(some, sides, sample_weight=costs[rows])
+        machine[:-1], machine[-1:] = solver.coef_[0], solver.intercept_
+    return machines

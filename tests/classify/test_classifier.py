@@ -5,6 +5,7 @@ import pickle
 import subprocess
 import sys
 import types
+from concurrent.futures import ThreadPoolExecutor
 import zipfile
 from pathlib import Path
 
@@ -108,7 +109,7 @@ def test_classes_fit_alike_in_groups_of_any_size(monkeypatch, size):
     texts, names = sample(noise=0.3)
     features = Vectorizer(norm="l2").fit_transform(texts).astype(float)
     targets = np.array([{"food": 0, "sport": 2, "travel": 3}[name] for name in names])
-    monkeypatch.setattr(machines, "_WORK_OF_A_CALL", size * features.nnz)
+    monkeypatch.setattr(machines, "_WORK_OF_A_GROUP", size * features.nnz)
     monkeypatch.setattr(machines, "_TOLERANCE", 1e-6)
     recipe = types.SimpleNamespace(outputs=4, seed=0, progress=False)
     weights, bias = machines.fit_machines(features, targets, np.ones(len(texts)), 1, recipe)
@@ -116,6 +117,43 @@ def test_classes_fit_alike_in_groups_of_any_size(monkeypatch, size):
     np.testing.assert_allclose(weights.T[[0, 2, 3]], expected.coef_, atol=1e-3)
     np.testing.assert_allclose(bias, np.insert(expected.intercept_, 1, -1), atol=1e-3)
     assert not weights[:, 1].any()
+
+
+@pytest.mark.parametrize("sampled_besides", [0, 100])
+def test_machines_solved_on_few_rows_reach_the_optimum(monkeypatch, sampled_besides):
+    rng = np.random.default_rng(0)
+    targets = rng.integers(40, size=2000)
+    texts = [f"a{n} b{n // 4} " + " ".join(map(str, rng.zipf(1.5, 8))) for n in targets]
+    targets[::10] = rng.integers(40, size=200)
+    features = Vectorizer(norm="l2").fit_transform(texts).astype(float)
+    costs = rng.uniform(0.5, 2, len(texts))
+    expected = LinearSVC(tol=1e-4).fit(features, targets, costs)
+
+    def objectives(weights, bias):
+        sides = np.where(targets[:, None] == np.arange(40), 1, -1)
+        losses = np.maximum(1 - sides * (features @ weights + bias), 0) ** 2
+        return ((weights**2).sum(axis=0) + bias**2) / 2 + costs @ losses
+
+    solved_rows, fit = [], LinearSVC.fit
+    monkeypatch.setattr(
+        LinearSVC, "fit", lambda s, X, y, **k: solved_rows.append(len(y)) or fit(s, X, y, **k)
+    )
+    monkeypatch.setattr(machines, "_SAMPLED_BESIDES", sampled_besides)
+    recipe = types.SimpleNamespace(outputs=40, seed=0, progress=False)
+    found = objectives(*machines.fit_machines(features, targets, costs, 1, recipe))
+    assert (found < 1.04 * objectives(expected.coef_.T, expected.intercept_)).all()
+    assert np.mean(solved_rows) < len(texts) / 2
+
+
+def test_fits_on_threads_give_the_same_model():
+    texts, labels = sample(1500, noise=0.3)
+
+    def fit(_):
+        return TextClassifier().fit(texts, labels).predict_proba(texts[:50])
+
+    with ThreadPoolExecutor(4) as pool:
+        for probabilities in pool.map(fit, range(4)):
+            np.testing.assert_array_equal(probabilities, fit(None))
 
 
 def test_characters_are_left_out_where_each_is_a_word():

@@ -1,5 +1,6 @@
 """`TextClassifier`: the one path by which every model is trained, evaluated and saved."""
 
+import functools
 import importlib.metadata
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal, Self
@@ -26,6 +27,7 @@ from fastbow.texts import located
 from fastbow.tokenizer import Tokenizer
 
 _KIND = "classifier"
+_version_of = functools.cache(importlib.metadata.version)
 
 
 class TextClassifier(ClassifierMixin, BaseEstimator):
@@ -41,7 +43,8 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
             or "f1" to find the best on the validation rows. By default the likeliest class is
             chosen, and "f1" for multi-label data.
         holdout: The share of rows that `fit` validates on, unless it is given others. By default
-            a tenth; half for the linear model where classes have thousands of rows each.
+            a tenth. For the linear model it is up to a fifth of few rows, and half where classes
+            have thousands each.
         C: How closely "linear" fits the training rows, as in `LinearSVC`.
         epochs: The most epochs for a Keras model. It stops earlier when validation stalls.
         sequence_length: The words that a sequence model reads. By default, enough for 95% of the
@@ -142,7 +145,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
             "features": model.vectorizer.num_features,
             **model.facts,
             "versions": {
-                name: importlib.metadata.version(name)
+                name: _version_of(name)
                 for name in ("fastbow", "scikit-learn", *(["keras"] if kind.stops_early else []))
             },
         }

@@ -28,7 +28,12 @@ class HeldOut(NamedTuple):
 
 
 def usual_share(kind: type[Model], rows: int, classes: int) -> float:
-    return 0.5 if not kind.stops_early and rows >= _PLENTY_FOR_A_CLASS * classes else 0.1
+    if kind.stops_early:
+        return 0.1
+    if rows >= _PLENTY_FOR_A_CLASS * classes:
+        return 0.5
+    # Up to a fifth spares further trials. The tenth more allows for duplicates, which count once.
+    return min(max(1.1 * _ENOUGH_TO_CALIBRATE / rows, 0.1), 0.2)
 
 
 def validate(

@@ -5,8 +5,8 @@ import pickle
 import subprocess
 import sys
 import types
-from concurrent.futures import ThreadPoolExecutor
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np

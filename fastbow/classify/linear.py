@@ -22,7 +22,7 @@ from fastbow.vectorizer import Vectorizer
 
 # Past this much text, characters cost more time than they add accuracy.
 _CHARACTER_BUDGET_BYTES = 4_000_000
-_CHARACTER_NGRAMS = (2, 3, 4)
+_CHARACTER_NGRAMS = (2, 4)  # On validation rows, width 3 adds nothing to these.
 _MIN_ROWS_TO_DROP_RARE_TERMS = 1000
 _MAX_WEIGHTS = 2**25  # For each vectorizer: many classes leave room for fewer terms.
 _LARGE_BYTES = 8_000_000  # From here on, memory is worth the time of freeing it.

@@ -4,12 +4,12 @@ from typing import Protocol
 
 import numpy as np
 
+from fastbow.allocation import release_freed_memory
 from fastbow.kernels.hashing import hash_columns
 from fastbow.kernels.layout import Words
 from fastbow.kernels.murmur import join_words, murmur_columns
 from fastbow.kernels.split import total_size
 from fastbow.kernels.table import ids_to_columns
-from fastbow.memory import release_freed_memory
 from fastbow.scanner import Scanner
 from fastbow.scratch import Scratch, borrow_scratch
 from fastbow.table import NgramTable

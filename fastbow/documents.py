@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastbow.allocation import allocate
 from fastbow.kernels.layout import SLACK
 from fastbow.kernels.locate import WORK_BYTES, encode_strings, locate_strings
 from fastbow.limits import MAX_DOCUMENT_BYTES
-from fastbow.memory import allocate
 
 _ROW_COST = 16  # a document with no text still takes time and memory: as much as these bytes
 

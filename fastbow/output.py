@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastbow.allocation import allocate
 from fastbow.documents import Documents, only_block
-from fastbow.memory import allocate
 from fastbow.scratch import Scratch
 from fastbow.threads import run_in_order
 

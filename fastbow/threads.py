@@ -4,12 +4,13 @@ import functools
 import itertools
 import os
 import threading
+import weakref
 from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from queue import Empty, SimpleQueue
-from typing import Any, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 from fastbow.limits import MAX_THREADS
 
@@ -120,3 +121,28 @@ class Lender(Generic[Item]):
             return self.idle.pop()
         except IndexError:
             return self._make()
+
+
+class ForkSafeLock:
+    """A lock that is free in a forked child, where the thread that held it does not exist."""
+
+    _all: ClassVar[weakref.WeakSet["ForkSafeLock"]] = weakref.WeakSet()
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._all.add(self)
+
+    def __enter__(self) -> None:
+        self._lock.acquire()
+
+    def __exit__(self, *_: object) -> None:
+        self._lock.release()
+
+    @classmethod
+    def renew_all(cls) -> None:
+        for each in cls._all:
+            each._lock = threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=ForkSafeLock.renew_all)

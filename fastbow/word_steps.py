@@ -1,9 +1,6 @@
 """Stop words, a user's function and stemming, run once for each distinct word."""
 
 import itertools
-import os
-import threading
-import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -16,7 +13,7 @@ from fastbow.kernels.split import replace_words
 from fastbow.scratch import Scratch
 from fastbow.table import NgramTable, resized
 from fastbow.terms import Terms, decode, encode
-from fastbow.threads import Lender
+from fastbow.threads import ForkSafeLock, Lender
 from fastbow.tokenizer import Tokenizer
 
 # Past these sizes, what is remembered is dropped, so that memory stays bounded on a stream.
@@ -55,8 +52,7 @@ class WordSteps:
             self._stemmer = require("Stemmer", extra="stem").Stemmer(tokenizer.stemmer, 0)
         self._replacements = Lender(_Replacements)
         self._results: dict[bytes, bytes] = {}
-        self._lock = threading.Lock()  # neither stemmers nor users' functions are thread-safe
-        _ALL_STEPS.add(self)
+        self._lock = ForkSafeLock()  # neither stemmers nor users' functions are thread-safe
 
     def apply(self, words: Words, scratch: Scratch) -> Words:
         """Replace and drop `words` in place."""
@@ -106,16 +102,3 @@ def _call(function: Callable[[str], str | None], word: str) -> bytes:
     if result is None or isinstance(result, str):
         return encode(result or "")
     raise TypeError(f"word_function must return str or None, but gave {result!r} for {word!r}.")
-
-
-_ALL_STEPS: weakref.WeakSet[WordSteps] = weakref.WeakSet()
-
-
-def _renew_locks() -> None:
-    """A thread that held a lock at `fork` does not exist in the child."""
-    for steps in _ALL_STEPS:
-        steps._lock = threading.Lock()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_renew_locks)

@@ -60,6 +60,20 @@ def test_child_processes_after_use(method):
     assert run_python(code, method) == "[0, 0]"
 
 
+def test_a_held_lock_is_free_in_a_forked_child():
+    code = """
+        import os, signal
+        from fastbow.threads import ForkSafeLock
+        with (lock := ForkSafeLock()):
+            if not os.fork():
+                signal.alarm(20)
+                with lock:
+                    os._exit(0)
+        print(os.wait()[1])
+    """
+    assert run_python(code) == "0"
+
+
 def test_eight_processes_compile_into_one_empty_cache(tmp_path):
     processes = [start_python(HASH_ONE_TEXT, NUMBA_CACHE_DIR=tmp_path) for _ in range(8)]
     assert [finish(process) for process in processes] == ["3.0"] * 8

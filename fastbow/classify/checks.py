@@ -35,8 +35,8 @@ def recipe(
     if parameters["freeze_embeddings"] and parameters["embeddings"] is None:
         raise ValueError("freeze_embeddings needs embeddings to start from.")
     for name in ("C", "epochs", "sequence_length"):
-        if parameters[name] is not None and not parameters[name] > 0:
-            raise ValueError(f"{name} must be positive, not {parameters[name]!r}.")
+        if parameters[name] is not None and not 0 < parameters[name] < np.inf:
+            raise ValueError(f"{name} must be positive and finite, not {parameters[name]!r}.")
     binary = len(labels.classes) == 2 and not labels.multi_label
     if threshold is not None and not (binary or labels.multi_label):
         raise ValueError("A threshold needs two classes, or several labels for each text.")

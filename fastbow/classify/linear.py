@@ -13,10 +13,10 @@ import scipy.sparse
 from scipy.sparse import csr_array
 from sklearn.utils.sparsefuncs_fast import inplace_csr_row_normalize_l2
 
+from fastbow.allocation import release_freed_memory
 from fastbow.archive import State
 from fastbow.classify.machines import fit_machines
 from fastbow.classify.model import Part, Recipe, inner, known_terms, nested
-from fastbow.memory import release_freed_memory
 from fastbow.tokenizer import Tokenizer
 from fastbow.vectorizer import Vectorizer
 

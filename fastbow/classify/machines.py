@@ -6,8 +6,6 @@ loss on the rows left out is a negligible part of the objective. What the solver
 them is a lower bound on the optimum, so that loss bounds the distance to it.
 """
 
-import os
-import threading
 import warnings
 from typing import NamedTuple
 
@@ -18,9 +16,10 @@ from scipy.sparse import csr_array
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import LinearSVC
 
+from fastbow.allocation import release_freed_memory
 from fastbow.bar import bar
 from fastbow.classify.model import Recipe
-from fastbow.memory import release_freed_memory
+from fastbow.threads import ForkSafeLock
 
 # Work is entries times classes.
 _WORK_OF_A_GROUP, _MOST_IN_A_GROUP = 40_000_000, 32
@@ -33,11 +32,7 @@ _NEAR_MARGIN = -0.9
 _LEFT_OUT_LOSS = 0.02  # as a share of the objective
 
 # liblinear has one random generator in a process, so solves at once would not be repeatable.
-_SOLVING = threading.Lock()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_SOLVING.acquire, after_in_parent=_SOLVING.release, after_in_child=_SOLVING.release
-    )
+_SOLVING = ForkSafeLock()
 
 
 def fit_machines(

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from fastbow.memory import pooled
+from fastbow.allocation import pooled
 
 
 def empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:

@@ -220,6 +220,7 @@ def test_is_a_scikit_learn_estimator(fitted):
         ({"threshold": 3}, ["a", "b"] * 15, "between 0 and 1"),
         ({"class_weight": {"z": 2}}, ["a", "b"] * 15, "data lacks: 'z'"),
         ({"embeddings": "cbow"}, ["a", "b"] * 15, "no use for embeddings"),
+        ({"C": np.inf}, ["a", "b"] * 15, "positive and finite"),
         ({"holdout": 1}, ["a", "b"] * 15, "between 0 and 1"),
     ],
 )

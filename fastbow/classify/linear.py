@@ -53,7 +53,7 @@ class LinearModel:
         is_large = recipe.text_bytes > _LARGE_BYTES
         if is_large:
             release_freed_memory()
-        features = words = _for_liblinear(vectorizer.fit_transform(texts))
+        features = words = vectorizer.fit_transform(texts)
         if not words.nnz:
             raise ValueError("The training texts have no words to learn from.")
         if is_large:
@@ -139,11 +139,6 @@ def _without_tables(vectorizer: Vectorizer) -> Vectorizer:
     lean = Vectorizer(**vectorizer.settings.arguments())
     lean.adopt(vectorizer.learned.vocabulary)
     return lean
-
-
-def _for_liblinear(matrix: csr_array) -> csr_array:
-    """It wants float64. Convert once, not in every fit, and without copying the indices."""
-    return csr_array((matrix.data.astype(np.float64), matrix.indices, matrix.indptr), matrix.shape)
 
 
 def _log_count_ratios(present: csr_array, targets: np.ndarray) -> np.ndarray:

@@ -6,15 +6,12 @@ loss on the rows left out is a negligible part of the objective. What the solver
 them is a lower bound on the optimum, so that loss bounds the distance to it.
 """
 
-import warnings
 from typing import NamedTuple
 
 import numpy as np
-import sklearn
 from joblib import Parallel, delayed
 from scipy.sparse import csr_array
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.svm import LinearSVC
+from sklearn.svm import _liblinear
 
 from fastbow.allocation import release_freed_memory
 from fastbow.bar import bar
@@ -25,6 +22,7 @@ from fastbow.threads import ForkSafeLock
 _WORK_OF_A_GROUP, _MOST_IN_A_GROUP = 40_000_000, 32
 _WORK_WORTH_PROCESSES = 500_000_000
 _MANY_ENTRIES = 2_000_000
+_SQUARED_HINGE_IN_THE_DUAL, _MOST_PASSES = 1, 1000
 _TOLERANCE = 0.3  # Tighter ones take longer, for the same accuracy on validation rows.
 _SAMPLED_FOR_A_MEMBER, _SAMPLED_BESIDES = 4, 400
 _LARGEST_SAMPLE = 0.25  # of the rows: past that, solving twice saves nothing
@@ -39,9 +37,15 @@ def fit_machines(
     features: csr_array, targets: np.ndarray, row_weights: np.ndarray, C: float, recipe: Recipe
 ) -> tuple[np.ndarray, np.ndarray]:
     """The weights, shape (features, outputs), and the biases."""
+    if features.indices.dtype != np.int32:
+        raise ValueError(
+            f"The texts have {features.nnz:,} terms between them, and the linear model takes "
+            'under 2**31. Use fewer texts, a lower max_tokens, or model="dense".'
+        )
     if features.nnz > _MANY_ENTRIES:
         release_freed_memory()
-    problem = _Problem(features, C * row_weights, recipe.seed)
+    seed = int(np.random.default_rng(recipe.seed).integers(2**31))
+    problem = _Problem(features, C * row_weights, seed)
     size = np.clip(_WORK_OF_A_GROUP // features.nnz, 1, _MOST_IN_A_GROUP)
     groups = np.split(np.arange(recipe.outputs), range(size, recipe.outputs, size))
     many = len(groups) > 1 and features.nnz * recipe.outputs > _WORK_WORTH_PROCESSES
@@ -95,18 +99,32 @@ def _solve(problem: _Problem, members: np.ndarray, used: np.ndarray) -> np.ndarr
     """As `_fit_group`, with each class on the rows that `used` marks for it."""
     features, costs, seed = problem
     machines = np.zeros((len(members), features.shape[1] + 1), np.float32)
-    solver = LinearSVC(dual=True, tol=_TOLERANCE, random_state=seed)
     for machine, is_member, rows in zip(machines, members, map(np.flatnonzero, used), strict=True):
         sides = is_member[rows]
         if sides.all() or not sides.any():
             machine[-1] = 1 if sides.any() else -1
-            continue
-        some = features if len(rows) == len(costs) else features[rows]
-        with (
-            _SOLVING,
-            warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
-            sklearn.config_context(assume_finite=True, skip_parameter_validation=True),
-        ):
-            solver.fit(some, sides, sample_weight=costs[rows])
-        machine[:-1], machine[-1:] = solver.coef_[0], solver.intercept_
+        else:
+            some = features if len(rows) == len(costs) else features[rows]
+            machine[:] = _linear_svc(some, sides, costs[rows], seed)
     return machines
+
+
+def _linear_svc(features: csr_array, sides: np.ndarray, costs: np.ndarray, seed: int) -> np.ndarray:
+    """What `LinearSVC.fit` calls. Its checks outlast a small solve, and it copies to float64."""
+    with _SOLVING:
+        _liblinear.set_verbosity_wrap(0)
+        weights, _ = _liblinear.train_wrap(
+            features,
+            sides.astype(np.float64),
+            is_sparse=True,
+            solver_type=_SQUARED_HINGE_IN_THE_DUAL,
+            eps=_TOLERANCE,
+            bias=1,
+            C=1,
+            class_weight=np.ones(2),
+            max_iter=_MOST_PASSES,
+            random_seed=seed,
+            epsilon=0,
+            sample_weight=costs,
+        )
+    return weights[0]

@@ -107,7 +107,7 @@ def test_multi_label_as_lists_and_as_a_matrix():
 def test_classes_fit_alike_in_groups_of_any_size(monkeypatch, size):
     """Class 1 has no rows, as in a trial model's part."""
     texts, names = sample(noise=0.3)
-    features = Vectorizer(norm="l2").fit_transform(texts).astype(float)
+    features = Vectorizer(norm="l2").fit_transform(texts)
     targets = np.array([{"food": 0, "sport": 2, "travel": 3}[name] for name in names])
     monkeypatch.setattr(machines, "_WORK_OF_A_GROUP", size * features.nnz)
     monkeypatch.setattr(machines, "_TOLERANCE", 1e-6)
@@ -125,7 +125,7 @@ def test_machines_solved_on_few_rows_reach_the_optimum(monkeypatch, sampled_besi
     targets = rng.integers(40, size=2000)
     texts = [f"a{n} b{n // 4} " + " ".join(map(str, rng.zipf(1.5, 8))) for n in targets]
     targets[::10] = rng.integers(40, size=200)
-    features = Vectorizer(norm="l2").fit_transform(texts).astype(float)
+    features = Vectorizer(norm="l2").fit_transform(texts)
     costs = rng.uniform(0.5, 2, len(texts))
     expected = LinearSVC(tol=1e-4).fit(features, targets, costs)
 
@@ -134,15 +134,21 @@ def test_machines_solved_on_few_rows_reach_the_optimum(monkeypatch, sampled_besi
         losses = np.maximum(1 - sides * (features @ weights + bias), 0) ** 2
         return ((weights**2).sum(axis=0) + bias**2) / 2 + costs @ losses
 
-    solved_rows, fit = [], LinearSVC.fit
+    solved_rows, solve = [], machines._linear_svc
     monkeypatch.setattr(
-        LinearSVC, "fit", lambda s, X, y, **k: solved_rows.append(len(y)) or fit(s, X, y, **k)
+        machines, "_linear_svc", lambda X, *rest: solved_rows.append(X.shape[0]) or solve(X, *rest)
     )
     monkeypatch.setattr(machines, "_SAMPLED_BESIDES", sampled_besides)
     recipe = types.SimpleNamespace(outputs=40, seed=0, progress=False)
     found = objectives(*machines.fit_machines(features, targets, costs, 1, recipe))
     assert (found < 1.04 * objectives(expected.coef_.T, expected.intercept_)).all()
     assert np.mean(solved_rows) < len(texts) / 2
+
+
+def test_more_entries_than_the_solver_can_index_are_refused(monkeypatch):
+    monkeypatch.setattr("fastbow.encoder._MAX_INT32", 100)
+    with pytest.raises(ValueError, match=r"under 2\*\*31"):
+        TextClassifier(tokenizer=Tokenizer(split="characters")).fit(*sample())
 
 
 def test_fits_on_threads_give_the_same_model():

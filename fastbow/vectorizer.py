@@ -93,8 +93,8 @@ class Vectorizer:
     def fit(self, texts: Texts) -> Self:
         """Learn the vocabulary and idf anew. With fixed columns, only the idf is learned."""
         blocks = self.scanner.blocks(texts)
-        rows = _count_rows(texts, blocks)
-        if self._is_capped and not only_block(blocks):
+        rows = block.rows if (block := only_block(blocks)) else count_in_memory(texts)
+        if self._is_capped and not block:
             blocks = held_if_short(blocks, self.settings)
             if rows is not None and isinstance(blocks, Iterator):
                 blocks = Reread(self.scanner, texts)
@@ -238,7 +238,9 @@ class Vectorizer:
     def _read(self, texts: Texts, task: str) -> tuple[Iterable[Documents], int | None]:
         """The blocks, behind a progress bar, and their number of rows if it is known."""
         blocks = self.scanner.blocks(texts)
-        rows = _count_rows(texts, blocks)
+        if block := only_block(blocks):
+            return blocks, block.rows
+        rows = count_in_memory(texts)
         return with_progress(blocks, task, rows, self.settings.progress), rows
 
     def _count(self, blocks: Iterable[Documents]) -> Any:
@@ -270,11 +272,6 @@ class Vectorizer:
         return (
             sequences if settings.ragged else sequences.to_padded(settings.output_sequence_length)
         )
-
-
-def _count_rows(texts: Texts, blocks: Iterable[Documents]) -> int | None:
-    block = only_block(blocks)
-    return count_in_memory(texts) if block is None else block.rows
 
 
 def _copy(array: np.ndarray | None) -> np.ndarray | None:

@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 
 from benches import corpora, peak
 from fastbow import Vectorizer
+from fastbow.vectorizer import engine_of
 
 OPTIONS = {"ngrams": 2, "max_tokens": 20_000, "progress": False}
 
@@ -137,7 +138,7 @@ def dask(texts, folder):
             lambda: fastbow.dask.write_shards(vectorizer, paths, folder / "out", client=client)
         )
     assert vectorizer.get_vocabulary() == Vectorizer(**OPTIONS).fit(batches).get_vocabulary()
-    counts = Vectorizer(**OPTIONS, threads=1).partial_fit(batches[::4]).learned.require_counts()
+    counts = engine_of(Vectorizer(**OPTIONS, threads=1)).count(batches[::4])
     shuffled = 4 * sum(part.nbytes for part in counts.parts())
     print(f"Dask, 400 MB on 2 cores: fit {fitting:.1f} s, shards {writing:.1f} s")
     print(f"counts shuffled: {shuffled / 1e6:,.0f} MB")

@@ -14,12 +14,12 @@ from benches import corpora
 from fastbow import Vectorizer
 
 STAGES = {
-    "conversion": ["documents.locate_strings", "documents.encode_strings"],
-    "standardize": ["splitter.copy_bytes_as_keras"],
-    "split": ["splitter.split_words"],
-    "lookup": ["kernels.table.find_ngrams", "columns.ids_to_columns"],
-    "emit": ["encoder.emit_rows"],
-    "allocate and join": ["output.Output.append"],
+    "conversion": ["_input.documents.locate_strings", "_input.documents.encode_strings"],
+    "standardize": ["_tokenize.splitter.copy_bytes_as_keras"],
+    "split": ["_tokenize.splitter.split_words"],
+    "lookup": ["kernels.lookup.find_ngrams", "_encode.columns.ids_to_columns"],
+    "emit": ["_encode.encoder.emit_rows"],
+    "allocate and join": ["_encode.joining.Output.append"],
 }
 
 

@@ -3,21 +3,41 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from fastbow.errors import (
+    CorpusError,
+    CorpusNote,
+    DataWarning,
+    NotFittedError,
+    SavedFileError,
+    UnsupportedPatternError,
+)
+
 if TYPE_CHECKING:
-    from fastbow.archive import SavedFileError
     from fastbow.classify import TextClassifier
     from fastbow.corpus import read_corpus
-    from fastbow.encoder import Ragged
     from fastbow.tokenizer import Tokenizer
-    from fastbow.vectorizer import Vectorizer
+    from fastbow.vectorizer import Ragged, Statistics, Vectorizer
 
 __version__ = "0.1.0"
-__all__ = ["Ragged", "SavedFileError", "TextClassifier", "Tokenizer", "Vectorizer", "read_corpus"]
+__all__ = [
+    "CorpusError",
+    "CorpusNote",
+    "DataWarning",
+    "NotFittedError",
+    "Ragged",
+    "SavedFileError",
+    "Statistics",
+    "TextClassifier",
+    "Tokenizer",
+    "UnsupportedPatternError",
+    "Vectorizer",
+    "read_corpus",
+]
 
 # Names load on first use, so that `import fastbow` needs no extra and takes no time.
 _HOMES = {
-    "Ragged": "encoder",
-    "SavedFileError": "archive",
+    "Ragged": "vectorizer",
+    "Statistics": "vectorizer",
     "TextClassifier": "classify",
     "Tokenizer": "tokenizer",
     "Vectorizer": "vectorizer",

@@ -15,16 +15,10 @@ from typing import Any
 
 import scipy.sparse
 
-from fastbow.atomic import StrPath, new_folder
-from fastbow.counts import NgramCounts
-from fastbow.extras import require
-from fastbow.fitting import count_terms
-from fastbow.learned import Learned
-from fastbow.selection import ranked
-from fastbow.settings import Settings
-from fastbow.terms import TermCounts
-from fastbow.vectorizer import Vectorizer
-from fastbow.vocabulary import Vocabulary
+from fastbow._engine import Engine, NgramCounts, Settings, TermCounts, Vocabulary, ranked
+from fastbow._support.atomic import StrPath, new_folder
+from fastbow._support.extras import require
+from fastbow.vectorizer import Vectorizer, engine_of
 
 dask = require("dask", extra="dask")
 bags = require("dask.bag", extra="dask")
@@ -46,12 +40,13 @@ def fit(
     Each partition is counted and split into buckets by a hash of the term. Each bucket is summed
     on one worker and cut down to its best terms, so nobody ever holds all the counts.
     """
-    if not vectorizer.can_learn:
+    engine = engine_of(vectorizer)
+    if not engine.can_learn:
         return vectorizer
-    worker, settings = _for_workers(vectorizer), vectorizer.settings
-    if vectorizer.fixed_columns:
+    worker, settings = _for_workers(vectorizer), engine.settings
+    if engine.fixed_columns:
         fitted = _map(_fit_columns, worker, texts, column).fold(_merge).compute(scheduler=client)
-        vectorizer.adopt(fitted.learned.vocabulary)
+        engine.adopt(fitted.vocabulary)
         return vectorizer
     shortlists = (
         _map(_count, worker, texts, column)
@@ -60,7 +55,7 @@ def fit(
     )
     combine = functools.partial(_combine, settings)
     documents, chosen = shortlists.fold(combine).compute(scheduler=client)
-    vectorizer.adopt(Vocabulary.learned(ranked(chosen), documents, settings))
+    engine.adopt(Vocabulary.learned(ranked(chosen), documents, settings))
     return vectorizer
 
 
@@ -77,7 +72,7 @@ def write_shards(
     `folder` must be new or empty, on a file system that the workers share. It appears complete
     or not at all.
     """
-    if vectorizer.settings.output_mode == "int":
+    if engine_of(vectorizer).settings.output_mode == "int":
         raise ValueError('Shards are sparse matrices: use another output_mode than "int".')
     worker = _for_workers(vectorizer, fitted=True)
     with new_folder(folder) as draft:
@@ -87,15 +82,12 @@ def write_shards(
     return [Path(folder, name).resolve() for name in names]
 
 
-def _for_workers(vectorizer: Vectorizer, *, fitted: bool = False) -> Vectorizer:
+def _for_workers(vectorizer: Vectorizer, *, fitted: bool = False) -> Engine:
     """A copy without counts, on one thread: Dask decides how many tasks share a machine."""
-    worker = copy.copy(vectorizer)
-    worker.settings = dataclasses.replace(vectorizer.settings, threads=1, progress=False)
-    keeps_columns = fitted or vectorizer.fixed_columns
-    worker.learned = Learned(
-        worker.settings, vectorizer.learned.vocabulary if keeps_columns else None
-    )
-    return worker
+    engine = engine_of(vectorizer)
+    settings = dataclasses.replace(engine.settings, threads=1, progress=False)
+    keeps_columns = fitted or engine.fixed_columns
+    return Engine(settings, engine.vocabulary if keeps_columns else None, engine.fixed_columns)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -104,7 +96,7 @@ class _Place:
     partitions: int
 
 
-def _map(task: Callable[..., Iterable[Any]], worker: Vectorizer, texts: Any, column: str) -> Any:
+def _map(task: Callable[..., Iterable[Any]], worker: Engine, texts: Any, column: str) -> Any:
     """A Bag of what `task(worker, partition, place)` yields."""
     if not dask.is_dask_collection(texts):
         texts = frames.read_parquet(texts)
@@ -120,15 +112,15 @@ def _map(task: Callable[..., Iterable[Any]], worker: Vectorizer, texts: Any, col
     )
 
 
-def _run(task: Callable[..., Iterable[Any]], worker: Vectorizer, texts: Any, place: _Place) -> list:
+def _run(task: Callable[..., Iterable[Any]], worker: Engine, texts: Any, place: _Place) -> list:
     try:
         return list(task(worker, texts, place))
     except (TypeError, ValueError) as error:
         raise type(error)(f"In partition {place.number}: {error}") from error
 
 
-def _count(worker: Vectorizer, texts: Any, place: _Place) -> Iterator[Share]:
-    counts = count_terms(worker.scanner.blocks(texts), worker.scanner, worker.settings)
+def _count(worker: Engine, texts: Any, place: _Place) -> Iterator[Share]:
+    counts = worker.count(texts)
     buckets = min(_BUCKETS_PER_PARTITION * place.partitions, _MOST_BUCKETS)
     documents = counts.documents
     for part in list(counts.parts()) or [TermCounts.concatenate([])]:
@@ -149,19 +141,23 @@ def _combine(settings: Settings, left: Shortlist, right: Shortlist) -> Shortlist
     return left[0], settings.selection.combine([left[1], right[1]], left[0])
 
 
-def _fit_columns(worker: Vectorizer, texts: Any, place: _Place) -> Iterator[Vectorizer]:
-    yield copy.copy(worker).fit(texts)
+def _fit_columns(worker: Engine, texts: Any, place: _Place) -> Iterator[Engine]:
+    worker = copy.copy(worker)
+    worker.fit(texts)
+    yield worker
 
 
-def _merge(left: Vectorizer, right: Vectorizer) -> Vectorizer:
-    return copy.copy(left).merge(right)
+def _merge(left: Engine, right: Engine) -> Engine:
+    merged = copy.copy(left)
+    merged.merge(right)
+    return merged
 
 
-def _transform(worker: Vectorizer, texts: Any, place: _Place) -> Iterator[Any]:
+def _transform(worker: Engine, texts: Any, place: _Place) -> Iterator[Any]:
     yield worker.transform(texts)
 
 
-def _write(folder: Path, worker: Vectorizer, texts: Any, place: _Place) -> Iterator[str]:
+def _write(folder: Path, worker: Engine, texts: Any, place: _Place) -> Iterator[str]:
     name = f"part-{place.number:0{max(len(str(place.partitions)), 5)}}.npz"
     scipy.sparse.save_npz(folder / name, worker.transform(texts), compressed=False)
     yield name

@@ -1,28 +1,48 @@
 """Texts to bag-of-n-gram matrices or id sequences."""
 
-import functools
+import copy
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypedDict, TypeVar, Unpack, overload
 
 import numpy as np
 
-from fastbow import archive
-from fastbow.atomic import StrPath
-from fastbow.documents import Documents, in_batches, only_block
-from fastbow.encoder import Encoder
-from fastbow.fitting import ColumnCounts, Reread, count_terms, fit_in_memory, held_if_short
-from fastbow.learned import Learned
-from fastbow.limits import whole_number
-from fastbow.progress import with_progress
-from fastbow.scanner import Scanner
-from fastbow.settings import Settings
-from fastbow.statistics import Statistics, measure
-from fastbow.texts import Texts, count_in_memory
+from fastbow._engine import Engine, Settings, Texts, Vocabulary
+from fastbow._engine import Ragged as Ragged
+from fastbow._engine import Statistics as Statistics
+from fastbow._support import archive
+from fastbow._support.atomic import StrPath
+from fastbow._support.limits import whole_number
 from fastbow.tokenizer import Tokenizer
-from fastbow.vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+Features = TypeVar("Features")  # what `transform` returns, which follows from `output_mode`
+Ragged.__module__ = Statistics.__module__ = __name__
 
 
-class Vectorizer:
+class _Options(TypedDict, total=False):
+    """For type checkers: the arguments that leave the type of `Features` alone."""
+
+    tokenizer: str | Tokenizer
+    ngrams: int | Iterable[int] | None
+    max_tokens: int | None
+    output_sequence_length: int | None
+    vocabulary: Iterable[str | bytes] | None
+    idf_weights: Sequence[float] | np.ndarray | None
+    hash_bins: int | None
+    min_df: int | float
+    max_df: int | float
+    oov: bool
+    norm: str | None
+    sublinear_tf: bool
+    idf: str
+    threads: int | None
+    memory_limit: int | str | None
+    progress: bool
+
+
+class Vectorizer(Generic[Features]):
     """Turns texts into sparse rows of n-gram counts, or into sequences of ids.
 
     1. `tokenizer` finds the words: "unicode", "keras", "sklearn" or a `Tokenizer`.
@@ -42,6 +62,33 @@ class Vectorizer:
     may transform with one vectorizer at once.
     """
 
+    @overload
+    def __init__(
+        self: "Vectorizer[csr_array]",
+        *,
+        output_mode: Literal["count", "multi_hot", "tf_idf"] = ...,
+        **options: Unpack[_Options],
+    ) -> None: ...
+    @overload
+    def __init__(
+        self: "Vectorizer[np.ndarray]", *, output_mode: Literal["int"], **options: Unpack[_Options]
+    ) -> None: ...
+    @overload
+    def __init__(
+        self: "Vectorizer[Ragged]",
+        *,
+        output_mode: Literal["int"],
+        ragged: Literal[True],
+        **options: Unpack[_Options],
+    ) -> None: ...
+    @overload
+    def __init__(
+        self: "Vectorizer[Any]",
+        *,
+        output_mode: str = ...,
+        ragged: bool = ...,
+        **options: Unpack[_Options],
+    ) -> None: ...
     def __init__(
         self,
         *,
@@ -64,7 +111,7 @@ class Vectorizer:
         memory_limit: int | str | None = None,
         progress: bool = True,
     ) -> None:
-        self.settings = Settings.of(
+        settings = Settings.of(
             tokenizer=tokenizer,
             ngrams=ngrams,
             max_tokens=max_tokens,
@@ -82,196 +129,101 @@ class Vectorizer:
             memory_limit=memory_limit,
             progress=progress,
         )
-        self.fixed_columns = any(
-            given is not None for given in (vocabulary, idf_weights, hash_bins)
-        )
-        given = (
-            Vocabulary.given(vocabulary, idf_weights, self.settings) if self.fixed_columns else None
-        )
-        self.learned = Learned(self.settings, given)
+        fixed = any(given is not None for given in (vocabulary, idf_weights, hash_bins))
+        columns = Vocabulary.given(vocabulary, idf_weights, settings) if fixed else None
+        self._engine = Engine(settings, columns, fixed)
 
     def fit(self, texts: Texts) -> Self:
         """Learn the vocabulary and idf anew. With fixed columns, only the idf is learned."""
-        blocks = self.scanner.blocks(texts)
-        rows = block.rows if (block := only_block(blocks)) else count_in_memory(texts)
-        if self._is_capped and not block:
-            blocks = held_if_short(blocks, self.settings)
-            if rows is not None and isinstance(blocks, Iterator):
-                blocks = Reread(self.scanner, texts)
-        return self._fit(blocks, rows)
+        self._engine.fit(texts)
+        return self
 
-    def fit_transform(self, texts: Texts) -> Any:
+    def fit_transform(self, texts: Texts) -> Features:
         """`fit`, then `transform`. The texts of an iterator are held in memory."""
-        blocks = list(self.scanner.blocks(texts))
-        rows = sum(block.rows for block in blocks)
-        shown = with_progress(blocks, "vectorizing", rows, self.settings.progress)
-        return self._fit(blocks, rows)._encode(shown, rows)
+        return self._engine.fit_transform(texts)
 
     def partial_fit(self, texts: Texts) -> Self:
         """Add texts. However they are chunked, the result is that of one `fit` on them all."""
-        if self.can_learn:
-            self.learned.require_counts()
-            blocks = self._read(texts, "counting")[0]
-            self.learned = self.learned.plus(self._count(blocks))
+        self._engine.partial_fit(texts)
         return self
 
     def merge(self, other: "Vectorizer") -> Self:
         """Add the texts that `other`, which has the same settings, has seen by `partial_fit`."""
-        ours, theirs = self._identity(), other._identity()
-        if different := [name for name in ours if ours[name] != theirs[name]]:
-            raise ValueError(f"Cannot merge vectorizers that differ in {', '.join(different)}.")
-        if self.can_learn:
-            self.learned.require_counts()
-            if (counts := other.learned.require_counts()) is not None:
-                self.learned = self.learned.plus(counts)
+        self._engine.merge(other._engine)
         return self
 
-    def transform(self, texts: Texts) -> Any:
+    def transform(self, texts: Texts) -> Features:
         """A `csr_array` of shape (texts, num_features); for "int", an array or a `Ragged`."""
-        return self._encode(*self._read(texts, "vectorizing"))
+        return self._engine.transform(texts)
 
-    def transform_batches(self, texts: Texts, *, batch_size: int = 4096) -> Iterator[Any]:
+    def transform_batches(self, texts: Texts, *, batch_size: int = 4096) -> Iterator[Features]:
         """`transform` for `batch_size` texts at a time, in constant memory."""
-        batch_size = whole_number("batch_size", batch_size, 1, 2**31)
-        for batch in in_batches(self._read(texts, "vectorizing")[0], batch_size):
-            yield self._encode(batch, sum(block.rows for block in batch))
+        return self._engine.transform_batches(
+            texts, whole_number("batch_size", batch_size, 1, 2**31)
+        )
 
     def tokenize(self, text: Any) -> list[str]:
         """The words and n-grams that one text becomes, by width and then by place."""
-        return [term for block in self.scanner.blocks([text]) for term in self.scanner.spell(block)]
+        return self._engine.scanner.spell(text)
 
     def statistics(self, texts: Texts) -> Statistics:
         """Document lengths, OOV rate and coverage. Before `fit`, for the texts' own vocabulary."""
-        blocks: Iterable[Documents] = self.scanner.blocks(texts)
-        source = self
-        if not self.learned.has_columns:
-            blocks = list(blocks)
-            source = Vectorizer(**self.settings.arguments())._fit(blocks, None)
-        return measure(blocks, source.encoder)
+        return self._engine.statistics(texts)
 
     def get_vocabulary(self) -> list[str]:
         """The terms in column order. Bytes that are not UTF-8 appear as lone surrogates."""
-        terms = self.learned.vocabulary.terms
+        terms = self._engine.vocabulary.terms
         if terms is None:
             raise ValueError("A vectorizer with hash_bins has no vocabulary.")
-        return self.settings.reserved + terms.to_list()
+        return self._engine.settings.reserved + terms.to_list()
 
     @property
     def num_features(self) -> int:
         """The number of columns, or of distinct ids."""
-        return self.learned.vocabulary.size(self.settings)
+        return self._engine.vocabulary.size(self._engine.settings)
 
     @property
     def idf_weights(self) -> np.ndarray | None:
         """For "tf_idf", each column's idf. That of "[UNK]" is the mean of the others."""
-        return _copy(self.learned.vocabulary.idf)
+        return _copy(self._engine.vocabulary.idf)
 
     @property
     def document_frequencies(self) -> np.ndarray | None:
         """In how many of the fitted texts each column's term occurs."""
-        return _copy(self.learned.vocabulary.document_frequencies)
+        return _copy(self._engine.vocabulary.document_frequencies)
 
     def save(self, path: StrPath) -> None:
         """Write one file, atomically, with the settings, vocabulary and idf."""
-        archive.write(path, "vectorizer", self.to_state())
+        archive.write(path, "vectorizer", self._engine.to_state())
 
     @classmethod
     def load(cls, path: StrPath, *, threads: int | None = None) -> Self:
+        """Read a file that `save` wrote, in this release or an earlier one."""
         with archive.reading(path, "vectorizer") as state:
-            return cls.from_state(state, threads=threads)
-
-    def to_state(self) -> archive.State:
-        settings = self.settings.result_arguments()
-        settings.update(
-            tokenizer=self.settings.tokenizer.to_json(), fixed_columns=self.fixed_columns
-        )
-        learned = self.learned
-        return archive.State(
-            settings, learned.vocabulary.to_arrays() if learned.has_columns else {}
-        )
+            return cls._around(Engine.from_state(state, threads=threads))
 
     @classmethod
-    def from_state(cls, state: archive.State, *, threads: int | None = None) -> Self:
-        settings = {**state.settings, "tokenizer": Tokenizer.from_json(state.settings["tokenizer"])}
-        fixed_columns = settings.pop("fixed_columns")
-        vectorizer = cls(**settings, threads=threads)
-        if state.arrays:
-            vectorizer.adopt(Vocabulary.from_arrays(state.arrays, vectorizer.settings))
-            vectorizer.fixed_columns |= bool(fixed_columns)
+    def _around(cls, engine: Engine) -> Self:
+        vectorizer = object.__new__(cls)
+        vectorizer._engine = engine
         return vectorizer
 
-    def adopt(self, vocabulary: Vocabulary) -> None:
-        """Take a vocabulary that was fitted elsewhere, with these settings."""
-        self.learned = Learned(self.settings, vocabulary)
-
-    @functools.cached_property
-    def scanner(self) -> Scanner:
-        return Scanner(self.settings.tokenizer, self.settings.ngrams)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "scanner"}
+    def __copy__(self) -> Self:
+        return self._around(copy.copy(self._engine))
 
     def __repr__(self) -> str:
-        defaults = Vectorizer().settings.arguments()
-        changed = (f"{k}={v!r}" for k, v in self.settings.arguments().items() if v != defaults[k])
-        return f"Vectorizer({', '.join(changed)})"
+        defaults, ours = (each._engine.settings.arguments() for each in (Vectorizer(), self))
+        return f"Vectorizer({', '.join(f'{k}={v!r}' for k, v in ours.items() if v != defaults[k])})"
 
-    @property
-    def encoder(self) -> Encoder:
-        return self.learned.encoder(self.scanner)
 
-    @property
-    def _is_capped(self) -> bool:
-        return self.settings.max_tokens is not None and not self.fixed_columns
+def engine_of(vectorizer: Vectorizer) -> Engine:
+    """For adapters: the engine behind a user's vectorizer."""
+    return vectorizer._engine
 
-    @property
-    def can_learn(self) -> bool:
-        return not self.fixed_columns or self.settings.output_mode == "tf_idf"
 
-    def _identity(self) -> dict[str, Any]:
-        settings = self.settings
-        split = settings.tokenizer.split
-        given = self.get_vocabulary() if self.fixed_columns and not settings.hash_bins else None
-        tokenizer = {**vars(settings.tokenizer), "split": getattr(split, "to_str", lambda: split)()}
-        return {**settings.result_arguments(), "tokenizer": tokenizer, "vocabulary": given}
-
-    def _read(self, texts: Texts, task: str) -> tuple[Iterable[Documents], int | None]:
-        """The blocks, behind a progress bar, and their number of rows if it is known."""
-        blocks = self.scanner.blocks(texts)
-        if block := only_block(blocks):
-            return blocks, block.rows
-        rows = count_in_memory(texts)
-        return with_progress(blocks, task, rows, self.settings.progress), rows
-
-    def _count(self, blocks: Iterable[Documents]) -> Any:
-        if self.fixed_columns:
-            return ColumnCounts.of(blocks, self.encoder)
-        return count_terms(blocks, self.scanner, self.settings)
-
-    def _fit(self, blocks: Iterable[Documents], rows: int | None) -> Self:
-        if not self.can_learn:
-            return self
-        if self._is_capped and not isinstance(blocks, Iterator):
-            vocabulary = fit_in_memory(blocks, self.scanner, self.settings)
-            if vocabulary is not None:
-                self.adopt(vocabulary)
-                return self
-        shown = with_progress(blocks, "counting", rows, self.settings.progress)
-        learned = self.learned.anew(self._count(shown))
-        vocabulary = learned.vocabulary
-        dropped_terms = self._is_capped or self.settings.filters_terms
-        self.learned = Learned(self.settings, vocabulary) if dropped_terms else learned
-        return self
-
-    def _encode(self, blocks: Iterable[Documents], rows: int | None) -> Any:
-        settings, learned = self.settings, self.learned
-        encoder = learned.encoder(self.scanner)
-        if settings.output_mode != "int":
-            return encoder.matrix(blocks, rows, learned.weighting, np.float32)
-        sequences = encoder.sequences(blocks, rows, settings.output_sequence_length)
-        return (
-            sequences if settings.ragged else sequences.to_padded(settings.output_sequence_length)
-        )
+def vectorizer_of(engine: Engine) -> Vectorizer:
+    """For adapters: the public face of an engine."""
+    return Vectorizer._around(engine)
 
 
 def _copy(array: np.ndarray | None) -> np.ndarray | None:

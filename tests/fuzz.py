@@ -20,11 +20,12 @@ import numpy as np
 import pyarrow as pa
 from sklearn.utils import murmurhash3_32
 
-from fastbow import SavedFileError, Tokenizer, Vectorizer, scratch
-from fastbow.columns import MurmurColumns
-from fastbow.encoder import Encoder
+from fastbow import SavedFileError, Tokenizer, Vectorizer
+from fastbow._encode.columns import MurmurColumns
+from fastbow._encode.encoder import Encoder
+from fastbow._encode.weighting import Weighting
+from fastbow._support import scratch
 from fastbow.kernels.layout import SLACK
-from fastbow.weighting import Weighting
 from tests import reference
 from tests.support import assert_one_signature_each
 
@@ -157,7 +158,7 @@ def _rows(values, splits):
 
 
 def _check_vocabulary(vectorizer, texts, documents):
-    settings = vectorizer.settings
+    settings = vectorizer._engine.settings
     fitted = (2 * len(texts) + 2) // 3
     terms, frequencies = reference.vocabulary(documents[:fitted], settings)
     vectorizer.fit(_guarded_array(texts[:fitted]))
@@ -177,7 +178,7 @@ def _check_vocabulary(vectorizer, texts, documents):
 
 
 def _check_hashing(rng, vectorizer, texts, documents):
-    tokenizer, widths = vectorizer.settings.tokenizer, vectorizer.settings.ngrams
+    tokenizer, widths = vectorizer._engine.settings.tokenizer, vectorizer._engine.settings.ngrams
     bins = rng.choice([1, 7, 2**15 - 1, 2**15, 2**16 - 2, 2**20, 2**31 - 2])
     options = {"tokenizer": tokenizer, "ngrams": widths, "output_mode": "int", "ragged": True}
     hashed = Vectorizer(hash_bins=bins, **options).transform(map(_as_str_if_valid, texts))
@@ -190,7 +191,7 @@ def _check_hashing(rng, vectorizer, texts, documents):
         ]
         for text in texts
     ]
-    scanner = vectorizer.scanner
+    scanner = vectorizer._engine.scanner
     encoder = Encoder(scanner, MurmurColumns(scanner, bins, signed=True))
     matrix = encoder.matrix(scanner.blocks(texts), None, Weighting(), np.int64)
     found = zip(
@@ -241,8 +242,8 @@ def run(rule, wanted, seed, folder):
         seed += 1
         rng = random.Random(f"{rule} {seed}")
         texts, vectorizer = _random_texts(rng), _random_vectorizer(rng, rule)
-        settings = vectorizer.settings
-        vectorizer.scanner.block_bytes = rng.choice([2000, 2**18])
+        settings = vectorizer._engine.settings
+        vectorizer._engine.scanner.block_bytes = rng.choice([2000, 2**18])
         try:
             documents = [
                 reference.ngrams(text, settings.tokenizer, settings.ngrams) for text in texts

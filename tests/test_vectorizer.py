@@ -6,7 +6,8 @@ import pytest
 import scipy.sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from fastbow import Vectorizer, encoder
+from fastbow import Vectorizer
+from fastbow._encode import encoder
 from tests.support import assert_same_matrix, zipf_texts
 
 TEXTS = zipf_texts(8000)

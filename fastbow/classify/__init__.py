@@ -1,6 +1,6 @@
 """From labelled texts to a trained, measured and saved classifier. See docs/classifier.md."""
 
-from fastbow.extras import require
+from fastbow._support.extras import require
 
 require("sklearn", extra="sklearn")
 

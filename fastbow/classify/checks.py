@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from fastbow._engine import Documents, Texts, as_arrow, located
+from fastbow._support.limits import one_of
 from fastbow.classify.labels import Labels
 from fastbow.classify.model import Part, Recipe
 from fastbow.classify.notes import examples, warn
 from fastbow.classify.sequence import SEQUENCE_MODELS
-from fastbow.documents import Documents
-from fastbow.limits import one_of
-from fastbow.texts import Texts, as_arrow, located
 from fastbow.tokenizer import Tokenizer
 from fastbow.vectorizer import Vectorizer
 

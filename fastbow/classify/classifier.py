@@ -10,8 +10,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from fastbow import archive
-from fastbow.atomic import StrPath
+from fastbow._engine import located
+from fastbow._support import archive
+from fastbow._support.atomic import StrPath
 from fastbow.classify import checks
 from fastbow.classify.decision import by_class
 from fastbow.classify.evaluation import Evaluation, hits, majority, measure
@@ -23,8 +24,8 @@ from fastbow.classify.sequence import cut_share
 from fastbow.classify.splits import fingerprints, holdouts
 from fastbow.classify.trained import MODELS, Trained
 from fastbow.classify.validation import decide, usual_share, validate
-from fastbow.texts import located
 from fastbow.tokenizer import Tokenizer
+from fastbow.vectorizer import engine_of
 
 _KIND = "classifier"
 _version_of = functools.cache(importlib.metadata.version)
@@ -243,7 +244,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         if self.embeddings is not None:
             parameters["embeddings"] = str(self.embeddings)
         plain = {k: v.item() if isinstance(v, np.generic) else v for k, v in parameters.items()}
-        settings, arrays = self._trained.to_state()
+        settings, arrays, _ = self._trained.to_state()
         settings |= {"parameters": plain, "training": self.training_}
         archive.write(path, _KIND, archive.State(settings, arrays))
 
@@ -253,7 +254,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         with archive.reading(path, _KIND) as state:
             training = state.settings["training"]
             trained = Trained.from_state(state, training["model"])
-            tokenizer = trained.model.vectorizer.settings.tokenizer
+            tokenizer = engine_of(trained.model.vectorizer).settings.tokenizer
             self = cls(**{"tokenizer": tokenizer, **state.settings["parameters"]})
             if isinstance(self.ngrams, list):
                 self.ngrams = tuple(self.ngrams)

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from fastbow._support.extras import require
 from fastbow.classify.classifier import TextClassifier
 from fastbow.classify.evaluation import accuracy_interval, hits, majority
 from fastbow.classify.labels import Labels
 from fastbow.corpus import Corpus
-from fastbow.extras import require
 
 
 @dataclass(frozen=True)

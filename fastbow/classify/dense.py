@@ -6,10 +6,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from fastbow.archive import State
+from fastbow._engine import Engine
+from fastbow._support.archive import State
 from fastbow.classify.model import Part, Recipe, inner, known_terms, nested
 from fastbow.classify.training import BATCH_SIZE, listed_weights, named_weights, train_network
-from fastbow.vectorizer import Vectorizer
+from fastbow.vectorizer import Vectorizer, engine_of, vectorizer_of
 
 _MAX_TOKENS = 100_000
 _LEARNING_RATE = 0.002
@@ -71,8 +72,11 @@ class DenseModel:
 
     def to_state(self) -> State:
         own = State({}, named_weights(self.weights))
-        return nested(own, {"vectorizer": self.vectorizer.to_state()})
+        return nested(own, {"vectorizer": engine_of(self.vectorizer).to_state()})
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        return cls(Vectorizer.from_state(inner(state, "vectorizer")), listed_weights(state.arrays))
+        return cls(
+            vectorizer_of(Engine.from_state(inner(state, "vectorizer"))),
+            listed_weights(state.arrays),
+        )

@@ -10,13 +10,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fastbow.atomic import StrPath, replacing
-from fastbow.bar import bar
+from fastbow._engine import Ragged
+from fastbow._support.atomic import StrPath, replacing
+from fastbow._support.extras import require
+from fastbow._support.limits import one_of
+from fastbow._support.progress import bar
 from fastbow.classify.notes import warn
-from fastbow.encoder import Ragged
-from fastbow.extras import require
-from fastbow.limits import one_of
-from fastbow.vectorizer import Vectorizer
+from fastbow.vectorizer import Vectorizer, engine_of
 
 METHODS = ("cbow", "skipgram")
 _RESERVED_IDS = 2
@@ -125,7 +125,11 @@ def starting_vectors(
     vocabulary = vectorizer.get_vocabulary()
     if source in METHODS:
         vectors = word2vec(
-            vocabulary, ids, method=str(source), seed=seed, progress=vectorizer.settings.progress
+            vocabulary,
+            ids,
+            method=str(source),
+            seed=seed,
+            progress=engine_of(vectorizer).settings.progress,
         )
     else:
         vectors = read_vectors(source)

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from fastbow._engine import encode
 from fastbow.classify.decision import by_class
 from fastbow.classify.model import Model
-from fastbow.terms import encode
+from fastbow.vectorizer import engine_of
 
 _COMMON_TERMS = 5000
 _PHRASE_WITH_MARK = re.compile(r"^\W | \W$| \W ")
@@ -37,7 +38,9 @@ def explanation(
 def top_terms(model: Model, names: list[Any], top: int) -> dict[Any, list[str]]:
     # The vocabulary is ranked by frequency, after its reserved tokens.
     vectorizer = model.vectorizer
-    common = vectorizer.get_vocabulary()[len(vectorizer.settings.reserved) : _COMMON_TERMS]
+    common = vectorizer.get_vocabulary()[
+        len(engine_of(vectorizer).settings.reserved) : _COMMON_TERMS
+    ]
     # A phrase with a mark in it, such as "great .", only repeats what its word says.
     terms = [term for term in common if not _PHRASE_WITH_MARK.search(term)]
     texts = list(map(encode, terms))

@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 import scipy.sparse
 
+from fastbow._engine import as_arrow
 from fastbow.classify.labels import Labels
 from fastbow.classify.splits import fingerprints
-from fastbow.texts import as_arrow
 from fastbow.vectorizer import Vectorizer
 
 _VOCABULARY_SIZES = (100, 1000, 5000, 20_000, 100_000)

@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 import scipy.sparse
 
-from fastbow.archive import State
+from fastbow._support.archive import State
 
 Form = Literal["single", "lists", "matrix"]
 _COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)

@@ -13,12 +13,13 @@ import scipy.sparse
 from scipy.sparse import csr_array
 from sklearn.utils.sparsefuncs_fast import inplace_csr_row_normalize_l2
 
-from fastbow.allocation import release_freed_memory
-from fastbow.archive import State
+from fastbow._engine import Engine
+from fastbow._support.allocation import release_freed_memory
+from fastbow._support.archive import State
 from fastbow.classify.machines import fit_machines
 from fastbow.classify.model import Part, Recipe, inner, known_terms, nested
 from fastbow.tokenizer import Tokenizer
-from fastbow.vectorizer import Vectorizer
+from fastbow.vectorizer import Vectorizer, engine_of, vectorizer_of
 
 # Past this much text, characters cost more time than they add accuracy.
 _CHARACTER_BUDGET_BYTES = 4_000_000
@@ -58,7 +59,7 @@ class LinearModel:
             raise ValueError("The training texts have no words to learn from.")
         if is_large:
             vectorizer = _without_tables(vectorizer)
-        tokenizer, characters = vectorizer.settings.tokenizer, None
+        tokenizer, characters = engine_of(vectorizer).settings.tokenizer, None
         affordable = tokenizer.split == "words" and recipe.text_bytes <= _CHARACTER_BUDGET_BYTES
         if affordable and _has_long_words(tokenizer, recipe.sample):
             characters = recipe.tf_idf(
@@ -100,7 +101,7 @@ class LinearModel:
         by_term = dict(zip(terms, pushes, strict=True))
         if self.characters:
             # A character n-gram's push is shared among the words that hold it.
-            spelled = sorted(set(self.vectorizer.settings.tokenizer.tokenize(text)))
+            spelled = sorted(set(engine_of(self.vectorizer).settings.tokenizer.tokenize(text)))
             holds = (self.characters.transform(spelled) != 0).astype(np.float32)
             shares = self.characters.transform([text]).toarray() / holds.sum(axis=0).clip(1)
             word_pushes = holds.multiply(shares) @ self.weights[words.shape[1] :]
@@ -113,12 +114,14 @@ class LinearModel:
             name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)
         }
         vectorizers = {"vectorizer": self.vectorizer, "characters": self.characters}
-        return nested(State({}, arrays), {k: v.to_state() for k, v in vectorizers.items() if v})
+        return nested(
+            State({}, arrays), {k: engine_of(v).to_state() for k, v in vectorizers.items() if v}
+        )
 
     @classmethod
     def from_state(cls, state: State) -> Self:
         vectorizer, characters = (
-            Vectorizer.from_state(inner(state, name)) if name in state.settings else None
+            vectorizer_of(Engine.from_state(inner(state, name))) if name in state.settings else None
             for name in ("vectorizer", "characters")
         )
         if vectorizer is None:
@@ -136,9 +139,7 @@ def _has_long_words(tokenizer: Tokenizer, sample: list[bytes]) -> bool:
 
 def _without_tables(vectorizer: Vectorizer) -> Vectorizer:
     """The same vocabulary. Its lookup tables are built again once the solver's memory is free."""
-    lean = Vectorizer(**vectorizer.settings.arguments())
-    lean.adopt(vectorizer.learned.vocabulary)
-    return lean
+    return vectorizer_of(engine_of(vectorizer).copy())
 
 
 def _log_count_ratios(present: csr_array, targets: np.ndarray) -> np.ndarray:

@@ -13,10 +13,10 @@ from joblib import Parallel, delayed
 from scipy.sparse import csr_array
 from sklearn.svm import _liblinear
 
-from fastbow.allocation import release_freed_memory
-from fastbow.bar import bar
+from fastbow._support.allocation import release_freed_memory
+from fastbow._support.progress import bar
+from fastbow._support.threads import ForkSafeLock
 from fastbow.classify.model import Recipe
-from fastbow.threads import ForkSafeLock
 
 # Work is entries times classes.
 _WORK_OF_A_GROUP, _MOST_IN_A_GROUP = 40_000_000, 32

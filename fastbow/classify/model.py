@@ -6,8 +6,8 @@ from typing import Any, ClassVar, NamedTuple, Protocol, Self
 import numpy as np
 import pyarrow as pa
 
-from fastbow.archive import State
-from fastbow.atomic import StrPath
+from fastbow._support.archive import State
+from fastbow._support.atomic import StrPath
 from fastbow.vectorizer import Vectorizer
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastbow.extras import require
+from fastbow._support.extras import require
 
 require("keras", extra="train")
 

@@ -3,11 +3,9 @@
 import warnings
 from collections.abc import Sequence
 
+from fastbow.errors import DataWarning
+
 _EXAMPLES = 5
-
-
-class DataWarning(UserWarning):
-    """Something about the data makes the model, or its figures, less trustworthy."""
 
 
 def warn(message: str) -> None:

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from fastbow._support.extras import require
 from fastbow.classify.classifier import TextClassifier
 from fastbow.classify.evaluation import Evaluation, training_headline
-from fastbow.extras import require
 
 _MAX_CLASSES_IN_MATRIX = 20
 _CONFUSED_PAIRS = 15

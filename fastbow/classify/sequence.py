@@ -8,13 +8,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pyarrow as pa
 
-from fastbow.archive import State
-from fastbow.bar import bar
+from fastbow._engine import Engine, Ragged
+from fastbow._support.archive import State
+from fastbow._support.progress import bar
 from fastbow.classify.embeddings import starting_vectors
 from fastbow.classify.model import Model, Part, Recipe, inner, nested
 from fastbow.classify.training import BATCH_SIZE, listed_weights, named_weights, train_network
-from fastbow.encoder import Ragged
-from fastbow.vectorizer import Vectorizer
+from fastbow.vectorizer import Vectorizer, engine_of, vectorizer_of
 
 SEQUENCE_MODELS = ("embedding", "conv", "lstm", "gru")
 _MAX_TOKENS = 20_000
@@ -89,7 +89,9 @@ class SequenceModel:
     def _scores(self, ids: Ragged) -> np.ndarray:
         order = np.arange(len(ids.row_splits) - 1)
         scores = np.empty((len(order), len(self.weights[-1])), dtype=np.float32)
-        with bar("Scoring", total=len(order), wanted=self.vectorizer.settings.progress) as shown:
+        with bar(
+            "Scoring", total=len(order), wanted=engine_of(self.vectorizer).settings.progress
+        ) as shown:
             for rows, padded in _by_length(ids, self.length, order, _PREDICTION_BATCH_SIZE):
                 scores[rows] = self._network.predict_on_batch(padded)
                 shown.update(len(rows))
@@ -106,11 +108,11 @@ class SequenceModel:
 
     def to_state(self) -> State:
         own = State({"kind": self.kind, "length": self.length}, named_weights(self.weights))
-        return nested(own, {"vectorizer": self.vectorizer.to_state()})
+        return nested(own, {"vectorizer": engine_of(self.vectorizer).to_state()})
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        vectorizer = Vectorizer.from_state(inner(state, "vectorizer"))
+        vectorizer = vectorizer_of(Engine.from_state(inner(state, "vectorizer")))
         settings = state.settings
         return cls(vectorizer, settings["kind"], settings["length"], listed_weights(state.arrays))
 

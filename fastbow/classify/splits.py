@@ -23,8 +23,8 @@ _MAX_REPEATS = 5
 def fingerprints(texts: pa.Array) -> np.ndarray:
     """A number for each text, equal where texts differ only in case, spacing or punctuation."""
     hasher = Vectorizer(output_mode="int", ragged=True, hash_bins=_WORD_HASH_BINS)
-    words, bounds = hasher.transform(texts)
-    words = words.astype("<i4", copy=False).data  # A memoryview is quicker to slice.
+    ids, bounds = hasher.transform(texts)
+    words = ids.astype("<i4", copy=False).data  # A memoryview is quicker to slice.
     ends = bounds.tolist()
     digests = (
         # A text with no words, such as ":-)", equals only itself.

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastbow.archive import State
+from fastbow._support.archive import State
 from fastbow.classify.decision import Decision
 from fastbow.classify.dense import DenseModel
 from fastbow.classify.labels import Labels

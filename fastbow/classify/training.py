@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from fastbow.bar import bar
+from fastbow._support.extras import require
+from fastbow._support.progress import bar
 from fastbow.classify.model import Recipe
-from fastbow.extras import require
 
 BATCH_SIZE = 64
 # Small data has short epochs, so patience is counted in steps as well.

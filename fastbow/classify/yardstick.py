@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from fastbow.bar import bar
-from fastbow.extras import require
+from fastbow._support.extras import require
+from fastbow._support.progress import bar
 
 _BATCH_SIZE = 8
 

@@ -6,9 +6,9 @@ import os
 import sys
 from collections.abc import Sequence
 
-from fastbow.cli.arguments import parse
+from fastbow._support.extras import require
+from fastbow.cli.flags import parse
 from fastbow.cli.terminal import collecting_notes, libraries_hushed, say
-from fastbow.extras import require
 
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141

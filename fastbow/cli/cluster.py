@@ -5,14 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from fastbow import dask
-from fastbow.atomic import folder_target
-from fastbow.cli.arguments import given
+from fastbow._support.atomic import folder_target
+from fastbow._support.extras import require
 from fastbow.cli.data import LEARNS_FROM_TRAINING_PART
+from fastbow.cli.flags.shared import given
 from fastbow.corpus.columns import find_columns
 from fastbow.corpus.files import file_table, suffix
 from fastbow.corpus.folders import SPLITS, folder_contents, split_of
 from fastbow.corpus.options import Options, note
-from fastbow.extras import require
 from fastbow.vectorizer import Vectorizer
 
 

@@ -5,7 +5,8 @@ import random
 from argparse import Namespace
 from dataclasses import asdict
 
-from fastbow.bar import bar
+from fastbow._engine import as_arrow
+from fastbow._support.progress import bar
 from fastbow.classify import TextClassifier, comparison
 from fastbow.classify.checks import count_seen
 from fastbow.classify.labels import Labels
@@ -15,7 +16,6 @@ from fastbow.classify.yardstick import Yardstick
 from fastbow.cli.parts import hold_out, read_parts
 from fastbow.cli.terminal import print_json, print_table
 from fastbow.corpus.options import note
-from fastbow.texts import as_arrow
 
 _VALIDATION_SHARE = 0.2
 _YARDSTICK_SAMPLE = 500

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from fastbow.atomic import file_target
-from fastbow.bar import bar
-from fastbow.cli.arguments import given
+from fastbow._support.atomic import file_target
+from fastbow._support.progress import bar
+from fastbow.cli.flags.shared import given
 from fastbow.corpus import Corpus, read_batches, read_corpus
 from fastbow.corpus.options import note
 

@@ -5,14 +5,14 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from fastbow.atomic import replacing
+from fastbow._support.atomic import replacing
+from fastbow._support.extras import require
+from fastbow._support.threads import thread_count
 from fastbow.classify.embeddings import word2vec, write_vectors
-from fastbow.cli.arguments import given
 from fastbow.cli.data import check_outputs, training_texts
+from fastbow.cli.flags.shared import given
 from fastbow.cli.terminal import print_figures, print_json, print_table
 from fastbow.corpus.options import note
-from fastbow.extras import require
-from fastbow.threads import thread_count
 from fastbow.vectorizer import Vectorizer
 
 _NEIGHBOURS = 10

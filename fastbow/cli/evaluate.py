@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from fastbow.atomic import replacing
+from fastbow._support.atomic import replacing
+from fastbow._support.extras import require
 from fastbow.classify import TextClassifier
 from fastbow.classify.evaluation import Evaluation
 from fastbow.classify.report import render_report
@@ -14,7 +15,6 @@ from fastbow.cli.data import check_outputs, labelled, whole
 from fastbow.cli.parts import named_part, spelled_as
 from fastbow.cli.terminal import print_figures, print_json, print_table
 from fastbow.corpus import Corpus
-from fastbow.extras import require
 
 _MAX_CLASSES_SHOWN = 12
 _MISTAKES_SHOWN = 5

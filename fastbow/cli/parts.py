@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from fastbow._engine import as_arrow
 from fastbow.classify.labels import Labels
 from fastbow.classify.splits import complete, fingerprints, holdouts, moments
 from fastbow.cli.data import labelled, whole
 from fastbow.corpus import Corpus
 from fastbow.corpus.options import note
-from fastbow.texts import as_arrow
 
 _PARTS = ("train", "validation", "test")
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, TextIO
 
-from fastbow.atomic import replacing
+from fastbow._support.atomic import replacing
 from fastbow.classify import TextClassifier
 from fastbow.cli.data import check_outputs, text_batches
 from fastbow.cli.terminal import printable

@@ -8,14 +8,12 @@ from argparse import Namespace
 from contextlib import ExitStack
 from pathlib import Path
 
-import numpy as np
-
-from fastbow.atomic import replacing
-from fastbow.cli.arguments import given
+from fastbow._support.atomic import replacing
 from fastbow.cli.data import check_outputs, text_batches, training_texts
+from fastbow.cli.flags.shared import given
 from fastbow.cli.npz import write_npz
 from fastbow.cli.terminal import print_figures, print_json
-from fastbow.vectorizer import Vectorizer
+from fastbow.vectorizer import Vectorizer, engine_of, vectorizer_of
 
 _SETTINGS = (
     "tokenizer",
@@ -37,14 +35,16 @@ def run(arguments: Namespace) -> None:
     files = [None if arguments.scheduler else output, vocabulary, arguments.save_vectorizer]
     check_outputs(files, [arguments.data, arguments.vectorizer])
     if arguments.vectorizer:
-        vectorizer = Vectorizer.load(arguments.vectorizer)
-        if vectorizer.settings.output_mode == "int":
+        vectorizer = vectorizer_of(
+            engine_of(Vectorizer.load(arguments.vectorizer)).copy(progress=False)
+        )
+        if engine_of(vectorizer).settings.output_mode == "int":
             raise ValueError(f"{arguments.vectorizer} gives sequences of ids, not a sparse matrix.")
     else:
         vectorizer = Vectorizer(**settings, progress=False)  # The reader shows the progress.
-    hashing = vectorizer.settings.hash_bins is not None
+    hashing = engine_of(vectorizer).settings.hash_bins is not None
     must_fit = not arguments.vectorizer and (
-        not hashing or vectorizer.settings.output_mode == "tf_idf"
+        not hashing or engine_of(vectorizer).settings.output_mode == "tf_idf"
     )
 
     # The files replace earlier ones together, when the block ends.
@@ -81,10 +81,9 @@ def _write_matrix(
         if not (Path(path).is_file() or Path(path).is_dir()):
             path = _spooled(path, stack)
         vectorizer.fit(training_texts(arguments, path, "Counting"))
-    encoder, weighting = vectorizer.encoder, vectorizer.learned.weighting
     # Plain arrays: importing SciPy would take a fifth of a small file's time.
     batches = (
-        encoder.entries(encoder.scanner.blocks(batch.texts), len(batch), weighting, np.float32)
+        engine_of(vectorizer).entries(batch.texts)
         for batch in text_batches(arguments, path, "Vectorizing", keep_empty=True)
     )
     draft = stack.enter_context(replacing(arguments.output))

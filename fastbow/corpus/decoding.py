@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import cast
 
+from fastbow._support.extras import require
 from fastbow.corpus.options import CorpusError, flag, note
-from fastbow.extras import require
 
 _CHUNK_BYTES = 1 << 20
 _EVIDENCE_BYTES = 1 << 16

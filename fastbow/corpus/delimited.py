@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from fastbow._support.extras import require
 from fastbow.corpus.columns import USUAL_NAMES, Row, Table, filled_cells, plain_name, repeats
 from fastbow.corpus.grid import filled_width, grid_table, named_header
 from fastbow.corpus.options import CorpusError, Options, flag
-from fastbow.extras import require
 
 _DELIMITERS = [",", ";", "\t", "|"]
 _MAX_CELL_CHARACTERS = 2**31 - 1

@@ -8,13 +8,13 @@ from pathlib import PurePath
 
 import pyarrow.parquet
 
+from fastbow._support.extras import require
 from fastbow.corpus.columns import SAMPLE_ROWS, Columns, Row, Table
 from fastbow.corpus.decoding import decode, decompressed, split_lines
 from fastbow.corpus.delimited import delimited_table, find_dialect, holds_a_table
 from fastbow.corpus.grid import grid_table, named_header
 from fastbow.corpus.options import CorpusError, Options, flag, note
 from fastbow.corpus.records import json_table
-from fastbow.extras import require
 
 TABLE_SUFFIXES = {
     **dict.fromkeys([".csv", ".tsv", ".tab"], "csv"),

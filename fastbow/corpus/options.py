@@ -5,15 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from fastbow.errors import CorpusError as CorpusError
+from fastbow.errors import CorpusNote
+
 FORMATS = ("csv", "json", "parquet", "excel", "fasttext", "lines")
-
-
-class CorpusError(ValueError):
-    """The data is malformed, or could be read in more than one way."""
-
-
-class CorpusNote(UserWarning):
-    """The data was read, and a decision made on the way is worth a look."""
 
 
 def note(message: str) -> None:

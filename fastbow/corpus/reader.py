@@ -13,8 +13,8 @@ from typing import Any, Literal, cast
 
 import pyarrow
 
-from fastbow.atomic import StrPath
-from fastbow.bar import bar
+from fastbow._support.atomic import StrPath
+from fastbow._support.progress import bar
 from fastbow.corpus.columns import Table, find_columns, is_empty
 from fastbow.corpus.files import FastTextLabels, file_table
 from fastbow.corpus.folders import SPLITS, documents_table, folder_contents, split_of

@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from fastbow._support.extras import require
 from fastbow.corpus.columns import SAMPLE_ROWS, Columns, Row, Table
 from fastbow.corpus.decoding import split_lines
 from fastbow.corpus.options import CorpusError
-from fastbow.extras import require
 
 Record = tuple[int, Any]
 _SURROGATE = re.compile("[\ud800-\udfff]")

@@ -1,6 +1,6 @@
 """Keras on any backend: a drop-in text layer, sparse input pipelines and a fast dense head."""
 
-from fastbow.extras import require
+from fastbow._support.extras import require
 
 require("keras", extra="train")
 

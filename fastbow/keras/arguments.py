@@ -10,10 +10,11 @@ import keras
 import numpy as np
 
 from fastbow import Vectorizer
+from fastbow._engine import widths_of
+from fastbow._support.limits import one_of
 from fastbow.keras.inputs import is_tf
 from fastbow.keras.outputs import BAG_MODES
 from fastbow.keras.splitting import SPLITTERS, STANDARDIZERS, Splitter
-from fastbow.limits import one_of
 
 _MODE_ALIASES = {"binary": "multi_hot", "tf-idf": "tf_idf"}
 
@@ -62,7 +63,7 @@ class Arguments:
 
     @functools.cached_property
     def splitter(self) -> Splitter:
-        widths = Vectorizer(ngrams=self.ngrams).settings.ngrams
+        widths = widths_of(self.ngrams)
         return Splitter(self.standardize, self.split, self.encoding, widths)
 
     @property

@@ -8,7 +8,7 @@ import keras
 import numpy as np
 from scipy.sparse import csr_array
 
-from fastbow.extras import require
+from fastbow._support.extras import require
 from fastbow.keras import blocks
 from fastbow.keras.feed import Chunk, Feed
 from fastbow.keras.outputs import sparse_arrays

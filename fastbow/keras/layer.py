@@ -7,10 +7,10 @@ import keras
 import numpy as np
 
 from fastbow import Vectorizer
+from fastbow._engine import reserved_tokens
 from fastbow.keras import inputs as containers
 from fastbow.keras import outputs, stock, streams, words
 from fastbow.keras.arguments import Arguments
-from fastbow.settings import reserved_tokens
 
 
 @keras.saving.register_keras_serializable(package="fastbow")

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from fastbow.allocation import pooled
+from fastbow._support.allocation import pooled
 
 
 def empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:

@@ -7,10 +7,9 @@ import keras
 import numpy as np
 
 from fastbow import Tokenizer
+from fastbow._engine import as_arrow, located, standardized_as_keras
 from fastbow.keras import words
 from fastbow.keras.inputs import Flat, in_graph, is_tf, to_array, without_last_axis
-from fastbow.splitter import standardized_as_keras
-from fastbow.texts import as_arrow, located
 
 STANDARDIZERS = ("lower_and_strip_punctuation", "lower", "strip_punctuation")
 SPLITTERS = {"whitespace": "words", "character": "characters"}

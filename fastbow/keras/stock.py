@@ -6,10 +6,9 @@ from typing import Any
 import keras
 import numpy as np
 
-from fastbow.extras import require
+from fastbow._engine import encode, reserved_tokens
+from fastbow._support.extras import require
 from fastbow.keras.outputs import Format, one_hot
-from fastbow.settings import reserved_tokens
-from fastbow.terms import encode
 
 
 def config_of(layer: keras.layers.TextVectorization) -> dict[str, Any]:

@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from fastbow.documents import concatenate
+from fastbow._engine import concatenate, located
 from fastbow.keras.inputs import to_array, without_last_axis
-from fastbow.texts import located
 
 _COLLECTIONS = (list, tuple, set, np.ndarray)
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastbow import Ragged, Vectorizer
-from fastbow.terms import Terms, offsets_of
+from fastbow._engine import Terms, offsets_of
 
 _SPACE = pa.scalar(b" ", pa.large_binary())
 

@@ -7,7 +7,7 @@ from numpy import int32, int64, uint64
 
 from fastbow.kernels.jit import direct_kernel, inline, kernel
 from fastbow.kernels.layout import NO_NGRAM, UNKNOWN, low_bits
-from fastbow.kernels.sorting import copy_keys_below, copy_run_ends, sort_keys
+from fastbow.kernels.sorting_network import copy_keys_below, copy_run_ends, sort_keys
 from fastbow.kernels.vectors import FEW_LANES, LANES
 
 _SHORT_KEYS = 2**16

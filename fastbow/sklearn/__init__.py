@@ -1,6 +1,6 @@
 """Drop-in replacements for the text vectorizers of scikit-learn."""
 
-from fastbow.extras import require
+from fastbow._support.extras import require
 
 require("sklearn", extra="sklearn")
 

@@ -8,13 +8,11 @@ from scipy.sparse import csr_array
 from sklearn.feature_extraction import text
 from sklearn.utils.validation import check_is_fitted
 
-from fastbow.counting import count_ngrams
+from fastbow._engine import NORMS, TermCounts, Weighting, count_ngrams
+from fastbow._support.resources import default_limit
 from fastbow.kernels.layout import for_kernel
-from fastbow.memory import default_limit
 from fastbow.sklearn.translate import FLOAT_DTYPES, WIDE_DTYPES, Corpus, read, validate
 from fastbow.sklearn.vocabulary import LazyVocabulary
-from fastbow.terms import TermCounts
-from fastbow.weighting import NORMS, Weighting
 
 _COUNTS, _PRESENCE = Weighting(), Weighting(binary=True)
 

@@ -5,10 +5,9 @@ from typing import Any
 
 from sklearn.feature_extraction import text
 
-from fastbow.columns import MurmurColumns
-from fastbow.limits import MAX_FEATURES
+from fastbow._engine import NORMS, MurmurColumns, Weighting
+from fastbow._support.limits import MAX_FEATURES
 from fastbow.sklearn.translate import FLOAT_DTYPES, WIDE_DTYPES, read
-from fastbow.weighting import NORMS, Weighting
 
 
 class HashingVectorizer(text.HashingVectorizer, auto_wrap_output_keys=None):  # type: ignore[call-arg]

@@ -9,15 +9,17 @@ import numpy as np
 import sklearn
 from sklearn.feature_extraction.text import CountVectorizer
 
-from fastbow.columns import Columns
-from fastbow.documents import Documents
-from fastbow.encoder import Encoder
-from fastbow.limits import MAX_WIDTH
-from fastbow.patterns import DEFAULT_PATTERN
-from fastbow.scanner import Scanner
-from fastbow.texts import unwrapped
+from fastbow._engine import (
+    DEFAULT_PATTERN,
+    Columns,
+    Documents,
+    Encoder,
+    Scanner,
+    Weighting,
+    unwrapped,
+)
+from fastbow._support.limits import MAX_WIDTH
 from fastbow.tokenizer import Tokenizer
-from fastbow.weighting import Weighting
 
 FLOAT_DTYPES = (np.float64, np.float32)
 WIDE_DTYPES = (*FLOAT_DTYPES, np.int64, np.int32)

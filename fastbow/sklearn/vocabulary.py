@@ -4,10 +4,7 @@ import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from fastbow.columns import VocabularyColumns
-from fastbow.documents import locate
-from fastbow.scanner import Scanner
-from fastbow.terms import Terms
+from fastbow._engine import Scanner, Terms, VocabularyColumns, locate
 
 
 class _WatchedDict(dict[Any, Any]):

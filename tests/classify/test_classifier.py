@@ -146,7 +146,7 @@ def test_machines_solved_on_few_rows_reach_the_optimum(monkeypatch, sampled_besi
 
 
 def test_more_entries_than_the_solver_can_index_are_refused(monkeypatch):
-    monkeypatch.setattr("fastbow.encoder._MAX_INT32", 100)
+    monkeypatch.setattr("fastbow._encode.encoder._MAX_INT32", 100)
     with pytest.raises(ValueError, match=r"under 2\*\*31"):
         TextClassifier(tokenizer=Tokenizer(split="characters")).fit(*sample())
 

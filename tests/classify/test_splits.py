@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from fastbow._input.containers import as_arrow
 from fastbow.classify.splits import fingerprints, holdouts
-from fastbow.texts import as_arrow
 
 
 def first_holdout(targets, share=0.2, **options):

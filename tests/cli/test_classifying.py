@@ -11,7 +11,7 @@ import pytest
 
 from fastbow import TextClassifier
 from fastbow.classify import classifier
-from fastbow.cli import arguments
+from fastbow.cli import flags
 from tests.classify.samples import multi_label_sample, sample
 
 COMMAND = [sys.executable, "-m", "fastbow"]
@@ -184,4 +184,4 @@ def test_help_needs_no_library_and_commands_name_their_extra(fastbow):
     assert "vectorize" in without(["numpy", "rich", "tqdm"], "--help").stdout
     for line in (["train", "data.csv", "-o", "m"], ["embed", "data.csv", "-o", "v"]):
         assert 'pip install ".[' in without(["sklearn", "joblib", "rich"], *line).stderr
-    assert tuple(classifier.MODELS) == arguments.MODELS
+    assert tuple(classifier.MODELS) == flags.learning.MODELS

@@ -1,0 +1,1 @@
+"""N-grams to columns, rows and weights."""

@@ -1,0 +1,59 @@
+"""The engine's interface: all that `Vectorizer` and the adapters may use of the stages below it.
+
+Most need only `Engine`. The scikit-learn classes, whose columns follow other rules, put the stages
+together themselves.
+"""
+
+from fastbow._encode.columns import Columns, MurmurColumns, VocabularyColumns
+from fastbow._encode.encoder import Encoder, Ragged
+from fastbow._encode.statistics import Statistics
+from fastbow._encode.weighting import IDF_FORMULAS, NORMS, Weighting
+from fastbow._engine.engine import Engine
+from fastbow._engine.settings import Settings, reserved_tokens
+from fastbow._engine.vocabulary import Vocabulary
+from fastbow._fit.counter import count_ngrams
+from fastbow._fit.selection import ranked
+from fastbow._fit.store import NgramCounts
+from fastbow._fit.term_counts import TermCounts
+from fastbow._input.containers import Texts, as_arrow, count_in_memory, located, unwrapped
+from fastbow._input.documents import Documents, concatenate, locate
+from fastbow._input.terms import Terms, encode, offsets_of
+from fastbow._tokenize.options import widths_of
+from fastbow._tokenize.patterns import DEFAULT_PATTERN
+from fastbow._tokenize.scanner import Scanner
+from fastbow._tokenize.splitter import standardized_as_keras
+
+__all__ = [
+    "DEFAULT_PATTERN",
+    "IDF_FORMULAS",
+    "NORMS",
+    "Columns",
+    "Documents",
+    "Encoder",
+    "Engine",
+    "MurmurColumns",
+    "NgramCounts",
+    "Ragged",
+    "Scanner",
+    "Settings",
+    "Statistics",
+    "TermCounts",
+    "Terms",
+    "Texts",
+    "Vocabulary",
+    "VocabularyColumns",
+    "Weighting",
+    "as_arrow",
+    "concatenate",
+    "count_in_memory",
+    "count_ngrams",
+    "encode",
+    "locate",
+    "located",
+    "offsets_of",
+    "ranked",
+    "reserved_tokens",
+    "standardized_as_keras",
+    "unwrapped",
+    "widths_of",
+]

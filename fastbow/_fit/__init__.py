@@ -1,0 +1,1 @@
+"""Count n-grams, and choose among them."""

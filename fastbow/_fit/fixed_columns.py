@@ -1,0 +1,35 @@
+"""All that there is to learn when the columns are given: in how many documents each occurs."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from fastbow._encode.encoder import Encoder
+from fastbow._encode.joining import Piece
+from fastbow._encode.weighting import Weighting
+from fastbow._input.documents import Documents
+from fastbow._support.threads import run_in_order
+
+
+class ColumnCounts(NamedTuple):
+    frequencies: np.ndarray
+    documents: int
+
+    @classmethod
+    def of(cls, blocks: Iterable[Documents], encoder: Encoder) -> "ColumnCounts":
+        frequencies = np.zeros(encoder.columns.size, np.int64)
+        rows = []
+
+        def add(piece: Piece) -> None:
+            np.add.at(frequencies, piece.indices, 1)
+            rows.append(len(piece.row_splits) - 1)
+            piece.scratch.release()
+
+        run_in_order(
+            lambda block: encoder.count_block(block, Weighting()), blocks, add, encoder.threads
+        )
+        return cls(frequencies, sum(rows))
+
+    def merged(self, other: "ColumnCounts") -> "ColumnCounts":
+        return ColumnCounts(self.frequencies + other.frequencies, self.documents + other.documents)

@@ -1,0 +1,1 @@
+"""The containers that users pass, to blocks of documents."""

@@ -1,0 +1,1 @@
+"""Threads, memory, files and progress: nothing here knows about text."""

@@ -1,0 +1,1 @@
+"""Documents to words, and words to ids."""

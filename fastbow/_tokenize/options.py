@@ -1,0 +1,103 @@
+"""The settings that say what a text's words are, checked."""
+
+import dataclasses
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, Self
+
+from fastbow._support.extras import require
+from fastbow._support.limits import MAX_WIDTH, one_of, whole_number
+from fastbow._tokenize.patterns import DEFAULT_PATTERN, parse_pattern
+
+RULES = ("unicode", "keras", "sklearn")
+CHARACTER_SPLITS = ("characters", "characters_within_words")
+SPLITS = ("words", *CHARACTER_SPLITS, "none", "tokenized")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TokenizerOptions:
+    """The fields of `fastbow.Tokenizer`, which describes them."""
+
+    rule: str = "unicode"
+    split: Any = "words"
+    lowercase: bool = True
+    punctuation: bool = False
+    strip_accents: bool | str = False
+    strip_html: bool = False
+    stop_words: Iterable[str] | None = None
+    stemmer: str | None = None
+    word_function: Callable[[str], str | None] | None = None
+    pattern: str = DEFAULT_PATTERN
+
+    def __post_init__(self) -> None:
+        one_of("rule", self.rule, RULES)
+        if not hasattr(self.split, "encode_batch"):
+            one_of("split", self.split, SPLITS)
+        for name in ("lowercase", "punctuation", "strip_html"):
+            one_of(name, getattr(self, name), (False, True))
+            object.__setattr__(self, name, bool(getattr(self, name)))
+        accents = {"unicode": (False, True), "keras": (False,), "sklearn": (False, True, "ascii")}
+        one_of(f"strip_accents under the {self.rule} rule", self.strip_accents, accents[self.rule])
+        parse_pattern(self.pattern)
+        if self.rule != "sklearn" and self.pattern != DEFAULT_PATTERN:
+            raise ValueError('A pattern needs rule="sklearn".')
+        if self.rule == "sklearn" and self.punctuation:
+            raise ValueError(r'Under rule="sklearn", keep punctuation with pattern=r"\S+".')
+        if self.split == "tokenized" and self.strip_html:
+            raise ValueError("strip_html works on whole texts, not on tokenized documents.")
+        if self.stemmer is not None:
+            one_of("stemmer", self.stemmer, require("Stemmer", extra="stem").algorithms())
+        if not (self.word_function is None or callable(self.word_function)):
+            raise TypeError(f"word_function must be callable, not {self.word_function!r}.")
+        if self.stop_words is not None:
+            object.__setattr__(self, "stop_words", _stop_list(self.stop_words))
+        if self.has_word_steps and self.split == "characters" and self.rule != "unicode":
+            raise ValueError(f"The {self.rule} rule's character mode has no words to stop or stem.")
+
+    @property
+    def has_word_steps(self) -> bool:
+        return bool(self.stop_words or self.stemmer or self.word_function)
+
+    @property
+    def has_subwords(self) -> bool:
+        return not isinstance(self.split, str)
+
+    def to_json(self) -> dict[str, Any]:
+        if self.word_function is not None:
+            raise ValueError(
+                f"The word_function {self.word_function!r} cannot be saved: a saved file holds no "
+                "code. Pickle the vectorizer instead, or apply the function before vectorizing."
+            )
+        settings = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        del settings["word_function"]
+        if self.has_subwords:
+            settings["split"] = {"subwords": self.split.to_str()}
+        return settings
+
+    @classmethod
+    def from_json(cls, settings: dict[str, Any]) -> Self:
+        split = settings["split"]
+        if isinstance(split, dict):
+            split = require("tokenizers", extra="subwords").Tokenizer.from_str(split["subwords"])
+        return cls(**{**settings, "split": split})
+
+
+def _stop_list(words: Iterable[str]) -> tuple[str, ...]:
+    if isinstance(words, str):
+        one_of("stop_words, if it is not a collection,", words, ["english"])
+        words = require("sklearn.feature_extraction.text", extra="sklearn").ENGLISH_STOP_WORDS
+    words = list(words)
+    for word in words:
+        if not isinstance(word, str):
+            raise TypeError(f"Stop words must be strings, not {word!r}.")
+    return tuple(sorted(set(words)))
+
+
+def widths_of(ngrams: Any) -> tuple[int, ...]:
+    """The widths that the argument `ngrams` stands for."""
+    if isinstance(ngrams, Iterable) and not isinstance(ngrams, str):
+        widths = tuple(whole_number("Each of ngrams", n, 1, MAX_WIDTH) for n in ngrams)
+        whole_number("The number of widths in ngrams", len(widths), 1, MAX_WIDTH)
+        return widths
+    longest = 1 if ngrams is None else whole_number("ngrams", ngrams, 1, MAX_WIDTH)
+    return tuple(range(1, longest + 1))

@@ -15,7 +15,7 @@ from typing import Any
 
 import scipy.sparse
 
-from fastbow._engine import Engine, NgramCounts, Settings, TermCounts, Vocabulary, ranked
+from fastbow._engine import Engine, Extent, NgramCounts, Settings, TermCounts, Vocabulary, ranked
 from fastbow._support.atomic import StrPath, new_folder
 from fastbow._support.extras import require
 from fastbow.vectorizer import Vectorizer, engine_of
@@ -28,8 +28,8 @@ _BUCKETS_PER_PARTITION = 4
 _MOST_BUCKETS = 2**16
 _BUCKET_SEED = 3
 
-Share = tuple[int, int, TermCounts]  # a bucket, a number of documents, and the bucket's terms
-Shortlist = tuple[int, TermCounts]  # the number of all documents, and the best of some terms
+Share = tuple[int, Extent, TermCounts]  # a bucket, how much was counted, and the bucket's terms
+Shortlist = tuple[Extent, TermCounts]  # the whole corpus's extent, and the best of some terms
 
 
 def fit(
@@ -54,8 +54,8 @@ def fit(
         .map(_shortlist, worker.settings)
     )
     combine = functools.partial(_combine, settings)
-    documents, chosen = shortlists.fold(combine).compute(scheduler=client)
-    engine.adopt(Vocabulary.learned(ranked(chosen), documents, settings))
+    extent, chosen = shortlists.fold(combine).compute(scheduler=client)
+    engine.adopt(Vocabulary.learned(ranked(chosen), extent, settings))
     return vectorizer
 
 
@@ -122,23 +122,23 @@ def _run(task: Callable[..., Iterable[Any]], worker: Engine, texts: Any, place: 
 def _count(worker: Engine, texts: Any, place: _Place) -> Iterator[Share]:
     counts = worker.count(texts)
     buckets = min(_BUCKETS_PER_PARTITION * place.partitions, _MOST_BUCKETS)
-    documents = counts.documents
+    extent = counts.extent
     for part in list(counts.parts()) or [TermCounts.concatenate([])]:
         for bucket, terms in enumerate(part.partition(buckets, _BUCKET_SEED)):
-            yield bucket, documents, terms
-        documents = 0
+            yield bucket, extent, terms
+        extent = Extent()
 
 
 def _shortlist(group: tuple[int, list[Share]], settings: Settings) -> Shortlist:
     counts = NgramCounts(settings.memory)
-    for _, documents, terms in group[1]:
-        counts.documents += documents
+    for _, extent, terms in group[1]:
+        counts.extent += extent
         counts.add(terms)
-    return counts.documents, settings.selection.best(counts, settings.threads)
+    return counts.extent, settings.selection.best(counts, settings.threads)
 
 
 def _combine(settings: Settings, left: Shortlist, right: Shortlist) -> Shortlist:
-    return left[0], settings.selection.combine([left[1], right[1]], left[0])
+    return left[0], settings.selection.combine([left[1], right[1]], left[0].documents)
 
 
 def _fit_columns(worker: Engine, texts: Any, place: _Place) -> Iterator[Engine]:

@@ -2,6 +2,7 @@ import math
 import tracemalloc
 
 import numpy as np
+import pyarrow as pa
 import pytest
 import scipy.sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -15,12 +16,69 @@ SMALL = ["a b a", "b c", "", "b"]
 
 
 def test_counts():
-    vectorizer = Vectorizer(ngrams=2, max_tokens=4).fit(SMALL)
+    vectorizer = Vectorizer(ngrams=2, max_tokens=4, oov=True).fit(SMALL)
     matrix = vectorizer.transform(["a b b z"])
     assert vectorizer.get_vocabulary() == ["[UNK]", "b", "a", "c"]
     assert vectorizer.document_frequencies.tolist() == [0, 3, 1, 1]
     assert (type(matrix), matrix.dtype) == (scipy.sparse.csr_array, np.float32)
     assert matrix.toarray().tolist() == [[4, 2, 1, 0]]
+
+
+@pytest.mark.parametrize(
+    ("options", "reserved"),
+    [
+        ({}, []),
+        ({"tokenizer": "sklearn", "output_mode": "tf_idf"}, []),
+        ({"vocabulary": ["b"]}, []),
+        ({"tokenizer": "keras", "output_mode": "bm25"}, []),
+        ({"tokenizer": "keras"}, ["[UNK]"]),
+        ({"vocabulary": iter(["[UNK]", "b"])}, ["[UNK]"]),
+        ({"vocabulary": ["", "[UNK]", "b"]}, ["[UNK]"]),
+        ({"output_mode": "int"}, ["", "[UNK]"]),
+    ],
+)
+def test_where_unknown_ngrams_have_a_column(options, reserved):
+    vectorizer = Vectorizer(**options).fit(["bb b"])
+    assert [term for term in vectorizer.get_vocabulary() if "b" not in term] == reserved
+    assert vectorizer.transform(["zz"]).sum() == bool(reserved)
+
+
+def test_unrelated_texts_are_not_made_alike_by_what_is_unknown():
+    options = {"ngrams": 2, "max_tokens": 300, "output_mode": "tf_idf", "norm": "l2"}
+    rows = Vectorizer(**options).fit(TEXTS).transform(TEXTS[:100])
+    assert (rows @ rows.T).mean() < 0.3
+
+
+@pytest.mark.parametrize("columns", [{}, {"max_tokens": 300}, {"vocabulary": ["w1", "w2 w1"]}])
+def test_bm25_follows_lucene(columns):
+    vectorizer = Vectorizer(ngrams=2, output_mode="bm25", k1=1.2, b=0.6, **columns).fit(TEXTS)
+    counts = Vectorizer(ngrams=2, vocabulary=vectorizer.get_vocabulary()).transform(TEXTS).tocoo()
+    lengths = np.array([max(2 * len(text.split()) - 1, 0) for text in TEXTS])
+    having = np.bincount(counts.col)[counts.col]
+    idf = np.log(1 + (len(TEXTS) - having + 0.5) / (having + 0.5))
+    damping = 1.2 * (0.4 + 0.6 * lengths[counts.row] / lengths.mean())
+    expected = idf * counts.data / (counts.data + damping)
+    np.testing.assert_allclose(vectorizer.transform(TEXTS).data, expected, rtol=1e-5)
+    streamed = Vectorizer(**vectorizer.get_params()).partial_fit(TEXTS[:99]).partial_fit(TEXTS[99:])
+    assert_same_matrix(streamed.transform(TEXTS), vectorizer.transform(TEXTS))
+
+
+@pytest.mark.parametrize("texts", [TEXTS, SMALL, []], ids=len)
+def test_arrow_output(texts):
+    vectorizer = Vectorizer(output_mode="tf_idf").fit(SMALL + TEXTS[:9])
+    matrix, rows = vectorizer.transform(texts).tolil(), vectorizer.transform_arrow(texts)
+    rows.validate(full=True)
+    assert rows.type == pa.struct(
+        {"indices": pa.list_(pa.int32()), "values": pa.list_(pa.float32())}
+    )
+    assert rows.field("indices").to_pylist() == matrix.rows.tolist()
+    assert rows.field("values").to_pylist() == matrix.data.tolist()
+
+
+def test_arrow_output_of_ids():
+    options = {"vocabulary": ["a", "b"], "output_mode": "int"}
+    assert Vectorizer(**options).transform_arrow(["a z", ""]).to_pylist() == [[2, 1], [0, 0]]
+    assert Vectorizer(**options, ragged=True).transform_arrow(["b", ""]).to_pylist() == [[3], []]
 
 
 def test_result_is_an_ordinary_canonical_matrix():
@@ -145,7 +203,7 @@ def test_indices_widen_together(monkeypatch):
 
 
 def test_statistics():
-    statistics = Vectorizer(max_tokens=2).fit(SMALL).statistics(SMALL)
+    statistics = Vectorizer(max_tokens=1).fit(SMALL).statistics(SMALL)
     assert (statistics.documents, statistics.words, statistics.oov_rate) == (4, 6, 0.5)
     assert statistics.length_percentiles == {50: 1, 90: 3, 95: 3, 99: 3, 100: 3}
     unfitted = Vectorizer()
@@ -167,6 +225,9 @@ def test_statistics():
         ({"hash_bins": 9, "vocabulary": ["a"]}, "not both"),
         ({"output_mode": "tfidf"}, "'tf_idf'"),
         ({"output_sequence_length": 3}, 'need output_mode="int"'),
+        ({"k1": 1.2}, 'need output_mode="bm25"'),
+        ({"output_mode": "bm25", "b": 2}, "b must be from 0 to 1"),
+        ({"missing": "drop"}, "'empty'"),
         ({"min_df": 1.5}, "share from"),
         ({"min_df": 3, "max_df": 2}, "above max_df"),
         ({"memory_limit": "lots"}, "500MB"),
@@ -174,7 +235,7 @@ def test_statistics():
         ({"vocabulary": ["a", b"a"]}, "repeats 'a'"),
         ({"vocabulary": ["a", ""]}, "Entry 1 .* empty"),
         ({"vocabulary": "words.txt"}, "list of terms"),
-        ({"vocabulary": ["a", "b"], "max_tokens": 2}, "more than max_tokens"),
+        ({"vocabulary": ["a", "b"], "max_tokens": 1}, "more than max_tokens"),
         ({"vocabulary": ["a"], "idf_weights": [1, 2], "output_mode": "tf_idf"}, "shape"),
     ],
 )

@@ -95,7 +95,8 @@ class Encoder(NamedTuple):
             key_range, oov, signed = columns.size << columns.signed, columns.oov, columns.signed
             count = emit_rows(matrix, widths, ends, key_range, oov, signed, *keys, rows, lengths)
             values = weighting.values(rows, lengths, count, output)
-        return Piece(indices[:count], values, rows.splits, output)
+            ngrams = int(lengths[: len(ends)].sum())
+        return Piece(indices[:count], values, rows.splits, output, ngrams)
 
     def _list_block(self, length: int, block: Documents) -> Piece:
         scanner, columns, _ = self

@@ -19,6 +19,7 @@ class Piece(NamedTuple):
     values: np.ndarray | None  # None if all are 1
     row_splits: np.ndarray  # int64, (documents + 1,)
     scratch: Scratch  # holds the arrays; released by whoever consumes them
+    ngrams: int = 0
 
 
 def join(
@@ -34,7 +35,7 @@ def join(
         output = Output(rows, dtype)
         run_in_order(work, blocks, output.append, threads)
         return output.finish()
-    indices, values, row_splits, scratch = work(block)
+    indices, values, row_splits, scratch, _ = work(block)
     arrays = [indices.copy(), row_splits]
     if dtype is not None:
         arrays.insert(1, np.empty(len(indices), dtype))

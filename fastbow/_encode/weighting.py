@@ -17,6 +17,11 @@ IDF_FORMULAS = {
 _NO_LENGTHS = np.empty(0, np.int64)
 
 
+def bm25_idf(total: int, having: np.ndarray) -> np.ndarray:
+    """Lucene's, which is never negative."""
+    return np.log(1 + (total - having + 0.5) / (having + 0.5))
+
+
 @dataclass(frozen=True, kw_only=True)
 class Weighting:
     binary: bool = False
@@ -24,6 +29,7 @@ class Weighting:
     by_length: bool = False
     idf: np.ndarray = field(default_factory=lambda: np.empty(0))  # float64, one for each column
     norm: str | None = None
+    saturation: tuple[float, float] | None = None  # BM25's count / (count + [0] + [1] × length)
 
     def values(
         self, rows: Rows, lengths: np.ndarray, count: int, scratch: Scratch
@@ -33,6 +39,7 @@ class Weighting:
             return None if self.binary else rows.counts[:count]
         tf = weigh.PRESENCE if self.binary else weigh.LOGARITHM if self.sublinear else weigh.COUNT
         values = scratch.get_array("values", count, np.float64)[:count]
-        lengths = lengths if self.by_length else _NO_LENGTHS
-        weigh.weigh_rows(rows, tf, lengths, self.idf, NORMS[self.norm], values)
+        lengths = lengths if self.by_length or self.saturation else _NO_LENGTHS
+        tf, saturation = (weigh.SATURATED, self.saturation) if self.saturation else (tf, (0.0, 0.0))
+        weigh.weigh_rows(rows, tf, lengths, self.idf, NORMS[self.norm], saturation, values)
         return values

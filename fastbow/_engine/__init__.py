@@ -10,11 +10,11 @@ from fastbow._encode.statistics import Statistics
 from fastbow._encode.weighting import IDF_FORMULAS, NORMS, Weighting
 from fastbow._engine.engine import Engine
 from fastbow._engine.settings import Settings, reserved_tokens
-from fastbow._engine.vocabulary import Vocabulary
+from fastbow._engine.vocabulary import Vocabulary, checked_tokens, starts_with_oov
 from fastbow._fit.counter import count_ngrams
 from fastbow._fit.selection import ranked
 from fastbow._fit.store import NgramCounts
-from fastbow._fit.term_counts import TermCounts
+from fastbow._fit.term_counts import Extent, TermCounts
 from fastbow._input.containers import Texts, as_arrow, count_in_memory, located, unwrapped
 from fastbow._input.documents import Documents, concatenate, locate
 from fastbow._input.terms import Terms, encode, offsets_of
@@ -31,6 +31,7 @@ __all__ = [
     "Documents",
     "Encoder",
     "Engine",
+    "Extent",
     "MurmurColumns",
     "NgramCounts",
     "Ragged",
@@ -44,6 +45,7 @@ __all__ = [
     "VocabularyColumns",
     "Weighting",
     "as_arrow",
+    "checked_tokens",
     "concatenate",
     "count_in_memory",
     "count_ngrams",
@@ -54,6 +56,7 @@ __all__ = [
     "ranked",
     "reserved_tokens",
     "standardized_as_keras",
+    "starts_with_oov",
     "unwrapped",
     "widths_of",
 ]

@@ -1,7 +1,6 @@
 """Settings, a scanner and what has been learned: the stages, put together."""
 
 import dataclasses
-import functools
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -16,6 +15,7 @@ from fastbow._fit.fixed_columns import ColumnCounts
 from fastbow._input.containers import Texts, count_in_memory
 from fastbow._input.documents import Documents, in_batches, only_block
 from fastbow._support.archive import State
+from fastbow._support.threads import ForkSafeLock, lazy
 from fastbow._tokenize.scanner import Scanner
 from fastbow.tokenizer import Tokenizer
 
@@ -28,13 +28,17 @@ class Engine:
     ) -> None:
         self.settings, self.fixed_columns = settings, fixed_columns
         self._learned = Learned(settings, vocabulary)
+        self._adding = ForkSafeLock()
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "scanner"}
 
-    @functools.cached_property
+    @lazy
     def scanner(self) -> Scanner:
-        return Scanner(self.settings.tokenizer, self.settings.ngrams)
+        settings = self.settings
+        return Scanner(
+            settings.tokenizer, settings.ngrams, fill_missing=settings.missing == "empty"
+        )
 
     @property
     def vocabulary(self) -> Vocabulary:
@@ -46,7 +50,7 @@ class Engine:
 
     @property
     def can_learn(self) -> bool:
-        return not self.fixed_columns or self.settings.output_mode == "tf_idf"
+        return not self.fixed_columns or self.settings.has_idf
 
     def adopt(self, vocabulary: Vocabulary) -> None:
         """Take a vocabulary that was fitted elsewhere, with these settings."""
@@ -56,6 +60,12 @@ class Engine:
         """The same columns, without counts or lookup tables, and with other `threads`, say."""
         settings = dataclasses.replace(self.settings, **machine_settings)
         return Engine(settings, self.vocabulary if self.has_columns else None, self.fixed_columns)
+
+    def tuned(self, settings: Settings) -> "Engine":
+        """The same engine, counts included, with `settings` that give the same results."""
+        engine = Engine(settings, None, self.fixed_columns)
+        engine._learned = self._learned.under(settings)
+        return engine
 
     def fit(self, texts: Texts) -> None:
         blocks = self.scanner.blocks(texts)
@@ -104,6 +114,13 @@ class Engine:
         blocks, rows = self._read(texts, "vectorizing")
         return learned.encoder(self.scanner).entries(blocks, rows, learned.weighting, np.float32)
 
+    def to_arrow(self, texts: Texts) -> Any:
+        from fastbow._encode.arrow_lists import entry_lists, id_lists
+
+        if self.settings.output_mode == "int":
+            return id_lists(self.transform(texts))
+        return entry_lists(*self.entries(texts))
+
     def statistics(self, texts: Texts) -> Statistics:
         blocks, learned = self.scanner.blocks(texts), self._learned
         if not learned.has_columns:
@@ -120,7 +137,8 @@ class Engine:
 
     @staticmethod
     def from_state(state: State, *, threads: int | None = None) -> "Engine":
-        given = {**state.settings, "tokenizer": Tokenizer.from_json(state.settings["tokenizer"])}
+        tokenizer = Tokenizer.from_json(state.settings["tokenizer"])
+        given = {**state.settings, "tokenizer": tokenizer}
         fixed_columns = bool(given.pop("fixed_columns"))
         settings = Settings.of(**given, threads=threads, memory_limit=None, progress=True)
         if not (state.arrays or settings.hash_bins):
@@ -154,7 +172,8 @@ class Engine:
         return passes.count_terms(blocks, self.scanner, self.settings)
 
     def _add(self, counts: Any) -> None:
-        self._learned = self._learned.plus(counts)
+        with self._adding:
+            self._learned = self._learned.plus(counts)
 
     def _fitted(self, blocks: Iterable[Documents], rows: int | None) -> Learned:
         settings = self.settings

@@ -1,6 +1,5 @@
 """A vectorizer's fitted state. Fitting swaps in a new one, so an interruption changes nothing."""
 
-import functools
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from fastbow._engine.settings import Settings
 from fastbow._engine.vocabulary import Vocabulary
 from fastbow._fit.fixed_columns import ColumnCounts
 from fastbow._fit.store import NgramCounts
+from fastbow._support.threads import lazy
 from fastbow._tokenize.scanner import Scanner
 from fastbow.errors import NotFittedError
 
@@ -46,6 +46,9 @@ class Learned:
             )
         return self._counts
 
+    def under(self, settings: Settings) -> "Learned":
+        return Learned(settings, self._base, self._counts)
+
     def anew(self, counts: NgramCounts | ColumnCounts) -> "Learned":
         return Learned(
             self._settings, self._base if isinstance(counts, ColumnCounts) else None, counts
@@ -55,11 +58,11 @@ class Learned:
         so_far = self.require_counts()
         return self.anew(counts if so_far is None else so_far.merged(counts))
 
-    @functools.cached_property
+    @lazy
     def vocabulary(self) -> Vocabulary:
         if isinstance(self._counts, NgramCounts):
             chosen = self._settings.selection.choose(self._counts, self._settings.threads)
-            return Vocabulary.learned(chosen, self._counts.documents, self._settings)
+            return Vocabulary.learned(chosen, self._counts.extent, self._settings)
         if self._base is None:
             raise NotFittedError(
                 "Call fit first, or give the vectorizer a vocabulary or hash_bins."
@@ -68,18 +71,23 @@ class Learned:
             return self._base
         return self._base.with_frequencies(*self._counts, self._settings)
 
-    @functools.cached_property
+    @lazy
     def weighting(self) -> Weighting:
         settings, idf = self._settings, self.vocabulary.idf
-        weighted = settings.output_mode == "tf_idf"
+        weighted, saturation = settings.has_idf, None
         if weighted and idf is None:
-            raise NotFittedError("tf_idf needs an idf: call fit first, or give idf_weights.")
+            other_way = ", or give idf_weights" * (settings.output_mode == "tf_idf")
+            raise NotFittedError(f"{settings.output_mode} needs an idf: call fit first{other_way}.")
+        if (mean_length := self.vocabulary.mean_length) is not None:
+            k1, b = settings.k1, settings.b
+            saturation = k1 * (1 - b), k1 * b / (mean_length or 1)
         return Weighting(
             binary=settings.output_mode == "multi_hot",
             sublinear=settings.sublinear_tf,
             by_length=weighted and settings.idf == "textbook",
             idf=np.array(idf if weighted else (), np.float64),
             norm=settings.norm,
+            saturation=saturation,
         )
 
     def encoder(self, scanner: Scanner) -> Encoder:

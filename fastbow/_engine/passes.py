@@ -10,7 +10,7 @@ from fastbow._engine.vocabulary import Vocabulary
 from fastbow._fit.counter import Sieve, count_ngrams
 from fastbow._fit.pruning import choose_with_pruning, is_worth_pruning
 from fastbow._fit.store import NgramCounts
-from fastbow._fit.term_counts import TermCounts
+from fastbow._fit.term_counts import Extent, TermCounts
 from fastbow._input.containers import Texts
 from fastbow._input.documents import Documents, only_block
 from fastbow._support.progress import with_progress
@@ -63,7 +63,7 @@ def fit_in_memory(
 ) -> Vocabulary | None:
     """The vocabulary, if pruning is the quicker way to it. Reads `blocks` several times."""
     terms, threads = settings.selection.most_terms or 0, settings.threads
-    first, size, rows = None, 0, 0
+    first, size, rows, extent = None, 0, 0, Extent()
     for block in blocks:
         first, size, rows = first or block, size + block.size, rows + block.rows
     if not (first and is_worth_pruning(first, size, scanner, terms, settings.memory, threads)):
@@ -73,8 +73,10 @@ def fit_in_memory(
         return shown(blocks, task, rows, settings)
 
     def choose(sieve: Sieve) -> TermCounts:
+        nonlocal extent
         counts = count_terms(read("counting"), scanner, settings, sieve)
+        extent = counts.extent
         return settings.selection.choose(counts, threads)
 
     chosen = choose_with_pruning(read("surveying"), scanner, terms, threads, choose)
-    return Vocabulary.learned(chosen, rows, settings)
+    return Vocabulary.learned(chosen, extent, settings)

@@ -1,7 +1,6 @@
 """A vectorizer's arguments, checked."""
 
 import dataclasses
-import functools
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
@@ -11,12 +10,15 @@ from fastbow._fit.selection import Selection
 from fastbow._support import limits
 from fastbow._support.limits import one_of, whole_number
 from fastbow._support.resources import default_limit, parse_size
+from fastbow._support.threads import lazy
 from fastbow._tokenize.options import RULES, widths_of
 from fastbow.tokenizer import Tokenizer
 
 PADDING_TOKEN, OOV_TOKEN = "", "[UNK]"
-OUTPUT_MODES = ("count", "multi_hot", "tf_idf", "int")
+K1, B = 1.5, 0.75
+OUTPUT_MODES = ("count", "multi_hot", "tf_idf", "bm25", "int")
 
+_MOST_K1 = 10**6
 _MACHINE_SETTINGS = ("threads", "memory_limit", "progress")  # they change no result
 
 
@@ -37,12 +39,17 @@ class Settings:
     norm: str | None
     sublinear_tf: bool
     idf: str
+    k1: float
+    b: float
+    missing: str
     threads: int | None
     memory_limit: int | None
     progress: bool
 
     @classmethod
     def of(cls, **given: Any) -> "Settings":
+        """`oov=None` takes the default, and `k1`, `b` and `missing` may be left out."""
+        given = {"k1": K1, "b": B, "missing": "error", **given}
         tokenizer = given["tokenizer"]
         if not isinstance(tokenizer, Tokenizer):
             one_of("tokenizer, if it is not a fastbow.Tokenizer,", tokenizer, RULES)
@@ -52,8 +59,17 @@ class Settings:
             ("output_mode", OUTPUT_MODES),
             ("norm", NORMS),
             ("idf", IDF_FORMULAS),
+            ("missing", ("error", "empty")),
         ):
             one_of(name, given[name], choices)
+        if given["oov"] is None:
+            # Elsewhere the column would outweigh all others, and make unrelated rows alike.
+            mode, as_keras = given["output_mode"], given["tokenizer"].rule == "keras"
+            given["oov"] = mode == "int" or (as_keras and mode != "bm25")
+        for name, high in (("k1", _MOST_K1), ("b", 1)):
+            if not (isinstance(given[name], Real) and 0 <= float(given[name]) <= high):
+                raise ValueError(f"{name} must be from 0 to {high:,}, not {given[name]!r}.")
+            given[name] = float(given[name])
         for name in ("ragged", "oov", "sublinear_tf", "progress"):
             one_of(name, given[name], (False, True))
             given[name] = bool(given[name])
@@ -77,6 +93,10 @@ class Settings:
             raise ValueError('output_sequence_length and ragged need output_mode="int".')
         if self.output_mode == "int" and (self.norm or self.sublinear_tf):
             raise ValueError('norm and sublinear_tf do not apply to output_mode="int".')
+        if self.output_mode == "bm25" and (self.sublinear_tf or self.idf != "keras"):
+            raise ValueError('sublinear_tf and idf do not apply to output_mode="bm25".')
+        if self.output_mode != "bm25" and (self.k1, self.b) != (K1, B):
+            raise ValueError('k1 and b need output_mode="bm25".')
         if self.hash_bins is not None and (self.max_tokens is not None or self.filters_terms):
             raise ValueError("Hashing has no vocabulary for max_tokens, min_df or max_df to limit.")
         if self.max_tokens is not None and self.max_tokens < len(self.reserved):
@@ -90,6 +110,10 @@ class Settings:
         return reserved_tokens(self.output_mode, self.oov)
 
     @property
+    def has_idf(self) -> bool:
+        return self.output_mode in ("tf_idf", "bm25")
+
+    @property
     def filters_terms(self) -> bool:
         return repr((self.min_df, self.max_df)) != "(1, 1.0)"
 
@@ -98,7 +122,7 @@ class Settings:
         """The bytes that a fit may take."""
         return self.memory_limit or default_limit()
 
-    @functools.cached_property
+    @lazy
     def selection(self) -> Selection:
         most = None if self.max_tokens is None else self.max_tokens - len(self.reserved)
         return Selection(most, self.min_df, self.max_df, OOV_TOKEN.encode() if self.oov else b"")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from fastbow._fit.store import NgramCounts
-from fastbow._fit.term_counts import TermCounts
+from fastbow._fit.term_counts import Extent, TermCounts
 from fastbow._input.documents import Documents, only_block
 from fastbow._support.scratch import Scratch, borrow_scratch
 from fastbow._support.threads import Lender, run_in_order, thread_count
@@ -30,7 +30,7 @@ class _Tally:
         self._counts = np.zeros((self._table.capacity, 3), np.uint32)
         self._documents = self._counted = 0
 
-    def add(self, block: Documents, sieve: Sieve | None) -> None:
+    def add(self, block: Documents, sieve: Sieve | None) -> Extent:
         scanner, table = self._scanner, self._table
         with borrow_scratch() as scratch:
             words = scanner.scan(block, scratch)
@@ -41,6 +41,8 @@ class _Tally:
             tally_ngrams(ids, scanner.widths, words.document_ends, self._documents, self._counts)
         self._documents += block.rows
         self._counted += block.rows + len(words.starts) * len(scanner.widths)
+        runs = np.diff(words.run_ends, prepend=0)
+        return Extent(block.rows, int((runs[:, None] - scanner.widths + 1).clip(0).sum()))
 
     def is_full(self, memory: int) -> bool:
         """Allows for the table, and for two copies of its terms on their way to disk."""
@@ -65,24 +67,23 @@ def count_ngrams(
     counts = NgramCounts(memory_limit)
     if block := only_block(blocks):
         tally = _Tally(scanner)
-        tally.add(block, sieve)
+        counts.extent = tally.add(block, sieve)
         counts.add(tally.finish())
-        counts.documents = block.rows
         return counts
     tallies = Lender(lambda: _Tally(scanner))
     share = memory_limit * 3 // 4 // thread_count(threads)  # `counts` holds up to a quarter
 
-    def count(block: Documents) -> int:
+    def count(block: Documents) -> Extent:
         tally = tallies.take()
-        tally.add(block, sieve)
+        extent = tally.add(block, sieve)
         if tally.is_full(share):
             part, tally = tally.finish(), _Tally(scanner)
             counts.add(part)
         tallies.give_back(tally)
-        return block.rows
+        return extent
 
-    def add_documents(rows: int) -> None:
-        counts.documents += rows
+    def add_documents(extent: Extent) -> None:
+        counts.extent += extent
 
     run_in_order(count, blocks, add_documents, threads)
     # Taking them one by one frees each table as soon as it is finished.

@@ -1,5 +1,6 @@
 """All that there is to learn when the columns are given: in how many documents each occurs."""
 
+import operator
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -8,28 +9,29 @@ import numpy as np
 from fastbow._encode.encoder import Encoder
 from fastbow._encode.joining import Piece
 from fastbow._encode.weighting import Weighting
+from fastbow._fit.term_counts import Extent
 from fastbow._input.documents import Documents
 from fastbow._support.threads import run_in_order
 
 
 class ColumnCounts(NamedTuple):
     frequencies: np.ndarray
-    documents: int
+    extent: Extent
 
     @classmethod
     def of(cls, blocks: Iterable[Documents], encoder: Encoder) -> "ColumnCounts":
         frequencies = np.zeros(encoder.columns.size, np.int64)
-        rows = []
+        extents = []
 
         def add(piece: Piece) -> None:
             np.add.at(frequencies, piece.indices, 1)
-            rows.append(len(piece.row_splits) - 1)
+            extents.append(Extent(len(piece.row_splits) - 1, piece.ngrams))
             piece.scratch.release()
 
         run_in_order(
             lambda block: encoder.count_block(block, Weighting()), blocks, add, encoder.threads
         )
-        return cls(frequencies, sum(rows))
+        return cls(frequencies, sum(extents, Extent()))
 
     def merged(self, other: "ColumnCounts") -> "ColumnCounts":
-        return ColumnCounts(self.frequencies + other.frequencies, self.documents + other.documents)
+        return ColumnCounts(*map(operator.add, self, other))

@@ -45,14 +45,15 @@ class Selection(NamedTuple):
     def best(self, counts: NgramCounts, threads: int | None) -> TermCounts:
         """The shortlist of all of `counts`."""
         shortlists: list[TermCounts] = []
+        documents = counts.extent.documents
 
         def keep(shortlist: TermCounts) -> None:
             shortlists.append(shortlist)
             if self.most_terms is not None and sum(map(len, shortlists)) > 8 * self.most_terms:
-                shortlists[:] = [self.combine(shortlists, counts.documents)]
+                shortlists[:] = [self.combine(shortlists, documents)]
 
-        counts.reduce(lambda totals: self.shortlist(totals, counts.documents), keep, threads)
-        return self.combine(shortlists, counts.documents)
+        counts.reduce(lambda totals: self.shortlist(totals, documents), keep, threads)
+        return self.combine(shortlists, documents)
 
 
 def nth_largest(counts: np.ndarray, place: int) -> int:

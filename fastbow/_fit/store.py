@@ -2,17 +2,20 @@
 
 import itertools
 import math
+import mmap
+import os
 import tempfile
 import threading
 import weakref
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from fastbow._fit.term_counts import TermCounts
+from fastbow._fit.term_counts import Extent, TermCounts
 from fastbow._input.terms import Terms
-from fastbow._support.threads import run_in_order, thread_count
+from fastbow._support.atomic import naming_the_temporary_folder
+from fastbow._support.threads import ForkSafeLock, run_in_order, thread_count
 from fastbow.kernels.layout import SLACK
 
 Result = TypeVar("Result")
@@ -24,30 +27,35 @@ _MOST_SUMMED_BYTES = 2**28  # at once, so that Ctrl-C never waits long
 
 
 class _SpillFile:
-    """Has no name on disk, so even a killed process leaves nothing behind."""
+    """Has no name on disk, so even a killed process leaves nothing behind.
+
+    A forked child shares the file and its position. So only the process that made it appends,
+    with no buffer, and reading maps it.
+    """
 
     def __init__(self) -> None:
-        self._file = tempfile.TemporaryFile(prefix="fastbow-")  # noqa: SIM115
+        self._file = tempfile.TemporaryFile(prefix="fastbow-", buffering=0)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
-        self._lock = threading.Lock()
+        self._lock = ForkSafeLock()
+        self.process = os.getpid()
 
     def append(self, part: TermCounts) -> "_Spilled":
-        with self._lock:
-            position = self._file.seek(0, 2)
-            self._file.writelines(
-                array.data for array in (part.terms.offsets, part.counts, part.terms.content)
-            )
+        arrays = part.terms.offsets, part.counts, part.terms.content
+        left = memoryview(b"".join(array.data for array in arrays))
+        with self._lock, naming_the_temporary_folder("Counts past memory_limit"):
+            position = self._file.seek(0, os.SEEK_END)
+            while left:
+                left = left[self._file.write(left) :]
         return _Spilled(self, position, len(part), part.nbytes)
 
-    def read(self, position: int, count: int) -> TermCounts:
-        offsets, counts = np.empty(count + 1, np.int64), np.empty((count, 2), np.int64)
-        with self._lock:
-            self._file.seek(position)
-            self._file.readinto(offsets.data)
-            self._file.readinto(counts.data)
-            text = np.empty(offsets[-1] + SLACK, np.uint8)
-            self._file.readinto(text[:-SLACK].data)
-        return TermCounts(Terms(text, offsets), counts)
+    def read(self, position: int, count: int, size: int) -> TermCounts:
+        skipped = position % mmap.ALLOCATIONGRANULARITY
+        place: dict[str, Any] = {"offset": position - skipped, "access": mmap.ACCESS_READ}
+        content = np.empty(size + SLACK, np.uint8)
+        with self._lock, mmap.mmap(self._file.fileno(), skipped + size, **place) as mapped:
+            content[:size] = np.frombuffer(mapped, np.uint8, size, skipped)
+        offsets, counts, text = np.split(content, [8 * (count + 1), 8 * (3 * count + 1)])
+        return TermCounts(Terms(text, offsets.view(np.int64)), counts.view(np.int64).reshape(-1, 2))
 
 
 class _Spilled(NamedTuple):
@@ -57,7 +65,7 @@ class _Spilled(NamedTuple):
     nbytes: int
 
     def read(self) -> TermCounts:
-        return self.file.read(self.position, self.terms)
+        return self.file.read(self.position, self.terms, self.nbytes)
 
 
 def _read(partition: TermCounts | _Spilled) -> TermCounts:
@@ -72,7 +80,7 @@ class NgramCounts:
     """
 
     def __init__(self, memory_limit: int) -> None:
-        self.documents = 0
+        self.extent = Extent()
         self.memory_limit = memory_limit
         self._most_held = memory_limit // _WORKING_COPIES
         self._most_summed = min(self._most_held, _MOST_SUMMED_BYTES)
@@ -99,13 +107,15 @@ class NgramCounts:
                 self._split.append(partitions)
                 return
             self._held_bytes -= sum(partition.nbytes for partition in partitions)
-            file = self._file = self._file or _SpillFile()
+            if self._file is None or self._file.process != os.getpid():
+                self._file = _SpillFile()
+            file = self._file
         self._split.append([file.append(partition) for partition in partitions])
 
     def merged(self, other: "NgramCounts") -> "NgramCounts":
         """The counts of both, which stay as they are."""
         merged = NgramCounts(self.memory_limit)
-        merged.documents = self.documents + other.documents
+        merged.extent = self.extent + other.extent
         merged._file = self._file or other._file
         merged._split = list(self._split)
         merged._held_bytes = self._held_bytes - sum(part.nbytes for part in self._whole)
@@ -156,12 +166,12 @@ class NgramCounts:
 
         run_in_order(sum_piece, pieces(), consume, threads)
 
-    def __getstate__(self) -> tuple[int, int, list[TermCounts]]:
-        return self.memory_limit, self.documents, list(self.parts())
+    def __getstate__(self) -> tuple[int, Extent, list[TermCounts]]:
+        return self.memory_limit, self.extent, list(self.parts())
 
-    def __setstate__(self, state: tuple[int, int, list[TermCounts]]) -> None:
-        memory_limit, documents, parts = state
+    def __setstate__(self, state: tuple[int, Extent, list[TermCounts]]) -> None:
+        memory_limit, extent, parts = state
         NgramCounts.__init__(self, memory_limit)
-        self.documents = documents
+        self.extent = extent
         for part in parts:
             self.add(part)

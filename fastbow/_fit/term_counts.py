@@ -22,6 +22,17 @@ _SMALLEST_SORTING_JOB = 2**14
 
 
 @dataclass(frozen=True)
+class Extent:
+    """How much text has been counted."""
+
+    documents: int = 0
+    ngrams: int = 0
+
+    def __add__(self, other: "Extent") -> "Extent":
+        return Extent(self.documents + other.documents, self.ngrams + other.ngrams)
+
+
+@dataclass(frozen=True)
 class TermCounts:
     terms: Terms
     counts: np.ndarray  # int64, (terms, 2): occurrences and documents

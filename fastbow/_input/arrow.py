@@ -21,7 +21,9 @@ _AS_BINARY = {
 _OFFSET_TYPES = {pa.binary(): np.int32, pa.large_binary(): np.int64}
 
 
-def arrow_slices(texts: Any, first_row: int, tokenized: bool) -> Iterator[Documents]:
+def arrow_slices(
+    texts: Any, first_row: int, tokenized: bool, fill_missing: bool
+) -> Iterator[Documents]:
     """Take anything with Arrow's PyCapsule interface."""
     if not isinstance(texts, pa.Array | pa.ChunkedArray):
         texts = pa.chunked_array(texts) if hasattr(texts, "__arrow_c_stream__") else pa.array(texts)
@@ -29,7 +31,8 @@ def arrow_slices(texts: Any, first_row: int, tokenized: bool) -> Iterator[Docume
         try:
             chunk.validate()
             for start in range(0, len(chunk), _SLICE_ROWS):
-                yield _locate(chunk.slice(start, _SLICE_ROWS), first_row + start, tokenized)
+                part = chunk.slice(start, _SLICE_ROWS)
+                yield _locate(part, first_row + start, tokenized, fill_missing)
         except (pa.ArrowInvalid, pa.ArrowIndexError) as error:
             raise ValueError(
                 f"The Arrow array that starts at row {first_row} is malformed: {error}"
@@ -37,24 +40,28 @@ def arrow_slices(texts: Any, first_row: int, tokenized: bool) -> Iterator[Docume
         first_row += len(chunk)
 
 
-def _locate(array: pa.Array, first_row: int, tokenized: bool) -> Documents:
+def _locate(array: pa.Array, first_row: int, tokenized: bool, fill_missing: bool) -> Documents:
     token_ends = None
     if tokenized:
         if not hasattr(array, "value_lengths"):
             raise TypeError(f"Row {first_row} is of type {array.type}, not a list of words.")
         array.validate(full=True)
-        if array.null_count:
+        if array.null_count and not fill_missing:
             raise not_text(None, first_row + array.is_null().index(True).as_py())
-        token_ends = array.value_lengths().to_numpy().cumsum(dtype=np.int64)
+        token_ends = array.value_lengths().fill_null(0).to_numpy().cumsum(dtype=np.int64)
         array = array.flatten()
     spans = _spans(array, first_row)
     sizes = spans[:, 1]
-    if len(sizes) and sizes.min() == _MISSING:
+    if fill_missing:
+        sizes.clip(0, out=sizes)
+    elif len(sizes) and sizes.min() == _MISSING:
         raise not_text(None, first_row + row_of(int(sizes.argmin()), token_ends))
     return Documents(spans, int(sizes.sum()), array, token_ends)
 
 
 def _spans(array: pa.Array, first_row: int) -> np.ndarray:
+    if isinstance(array, pa.ExtensionArray):
+        return _spans(array.storage, first_row)
     if array.type in _AS_BINARY:
         array = array.view(_AS_BINARY[array.type])
     array.validate(full=True)
@@ -69,6 +76,12 @@ def _spans(array: pa.Array, first_row: int) -> np.ndarray:
         spans = _view_spans(array, rows)
     elif pa.types.is_dictionary(array.type):
         spans = _spans(array.dictionary, first_row)[array.indices.fill_null(0).to_numpy()]
+    elif pa.types.is_run_end_encoded(array.type):
+        runs = array.run_ends.to_numpy().searchsorted(np.arange(rows.start, rows.stop), "right")
+        spans = _spans(array.values, first_row)[runs]
+    elif pa.types.is_fixed_size_binary(array.type):
+        offsets = array.type.byte_width * np.arange(rows.start, rows.stop + 1)
+        spans = spans_between(array.buffers()[1].address, offsets)
     else:
         raise not_text(
             array.drop_null()[0].as_py(), first_row + array.is_valid().index(True).as_py()

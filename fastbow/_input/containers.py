@@ -3,11 +3,11 @@
 import itertools
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from fastbow._input.documents import Documents, concatenate, locate, not_text
+from fastbow._input.documents import Documents, concatenate, is_missing, locate, not_text
 from fastbow._input.terms import Terms
 
 if TYPE_CHECKING:
@@ -45,12 +45,19 @@ def count_in_memory(texts: Texts) -> int | None:
     return len(texts) if _is_column(texts) and getattr(texts, "shape", 1) else None  # type: ignore[arg-type]
 
 
-def blocks(texts: Texts, block_bytes: int, *, tokenized: bool = False) -> Iterable[Documents]:
-    """Read `texts` about `block_bytes` at a time: lazily, unless they are few."""
+class Reading(NamedTuple):
+    part_bytes: int  # about how much to read at a time
+    tokenized: bool = False  # documents are lists of words
+    fill_missing: bool = False  # None, NaN and null are empty documents
+
+
+def blocks(texts: Texts, reading: Reading) -> Iterable[Documents]:
+    """Read `texts` in parts: lazily, unless they are few."""
+    block_bytes, tokenized, fill_missing = reading
     if type(texts) is Documents:
         return texts.cut(block_bytes) if texts.rows else []
     if tokenized:
-        return _read_lazily(unwrapped(texts), block_bytes, tokenized)
+        return _read_lazily(unwrapped(texts), reading)
     few: Any = texts
     if type(texts) not in _SEQUENCES:
         texts = unwrapped(texts)
@@ -58,15 +65,15 @@ def blocks(texts: Texts, block_bytes: int, *, tokenized: bool = False) -> Iterab
     rows = len(few)
     few_texts = 0 < rows <= _MOST_AT_ONCE and isinstance(few[0], _TEXT_TYPES)
     if few_texts and (rows <= _FIRST_SLICE_ROWS or rows * len(few[0]) <= block_bytes):
-        return locate(tuple(few)).cut(block_bytes)
-    return _read_lazily(texts, block_bytes, tokenized)
+        return locate(tuple(few), 0, None, fill_missing).cut(block_bytes)
+    return _read_lazily(texts, reading)
 
 
-def _read_lazily(texts: Texts, block_bytes: int, tokenized: bool) -> Iterator[Documents]:
+def _read_lazily(texts: Texts, reading: Reading) -> Iterator[Documents]:
     row = 0
-    for column in _columns(texts, tokenized):
-        for documents in _slices(column, block_bytes, row, tokenized):
-            yield from documents.cut(block_bytes, row)
+    for column in _columns(texts, reading.tokenized):
+        for documents in _slices(column, row, reading):
+            yield from documents.cut(reading.part_bytes, row)
             row += documents.rows
 
 
@@ -97,7 +104,7 @@ def unwrapped(column: Any) -> Any:
 
 def located(texts: Texts) -> Documents:
     """Point at all of `texts` where they lie, with the same checks as `blocks`."""
-    return concatenate(list(blocks(texts, _LARGE_BLOCK_BYTES)))
+    return concatenate(list(blocks(texts, Reading(_LARGE_BLOCK_BYTES))))
 
 
 def as_arrow(texts: Texts) -> "pa.LargeBinaryArray":
@@ -138,15 +145,15 @@ def _check_container(texts: Any) -> Any:
     return texts
 
 
-def _slices(column: Any, block_bytes: int, row: int, tokenized: bool) -> Iterator[Documents]:
+def _slices(column: Any, row: int, reading: Reading) -> Iterator[Documents]:
     if _is_arrow(column := unwrapped(column)):
         from fastbow._input.arrow import arrow_slices
 
-        return arrow_slices(column, row, tokenized)
-    return _python_slices(column, block_bytes, row, tokenized)
+        return arrow_slices(column, row, reading.tokenized, reading.fill_missing)
+    return _python_slices(column, row, reading)
 
 
-def _python_slices(texts: Any, block_bytes: int, row: int, tokenized: bool) -> Iterator[Documents]:
+def _python_slices(texts: Any, row: int, reading: Reading) -> Iterator[Documents]:
     # An iterator may make huge texts on demand, so it starts with one.
     wanted = _FIRST_SLICE_ROWS if isinstance(texts, list | np.ndarray) else 1
     iterator = iter(texts)
@@ -158,16 +165,21 @@ def _python_slices(texts: Any, block_bytes: int, row: int, tokenized: bool) -> I
             items = tuple(itertools.islice(iterator, wanted))
         if not items:
             return
-        documents = (locate_tokens if tokenized else locate)(items, row + taken)
+        find = locate_tokens if reading.tokenized else locate
+        documents = find(items, row + taken, fill_missing=reading.fill_missing)
         yield documents
         if len(items) < wanted:
             return
         taken += wanted
-        wanted = max(1, min(8 * wanted, wanted * block_bytes // documents.cost))
+        wanted = max(1, min(8 * wanted, wanted * reading.part_bytes // documents.cost))
 
 
-def locate_tokens(rows: tuple[Any, ...], first_row: int = 0) -> Documents:
+def locate_tokens(
+    rows: tuple[Any, ...], first_row: int = 0, fill_missing: bool = False
+) -> Documents:
     """Point at documents that are lists of words."""
+    if fill_missing:
+        rows = tuple(() if is_missing(row) else row for row in rows)
     for number, row in enumerate(rows, first_row):
         if isinstance(row, str | bytes):
             raise TypeError(
@@ -176,4 +188,4 @@ def locate_tokens(rows: tuple[Any, ...], first_row: int = 0) -> Documents:
         if not isinstance(row, list | tuple | np.ndarray):
             raise not_text(row, number)
     token_ends = np.fromiter(map(len, rows), np.int64, len(rows)).cumsum()
-    return locate(tuple(itertools.chain.from_iterable(rows)), first_row, token_ends)
+    return locate(tuple(itertools.chain.from_iterable(rows)), first_row, token_ends, fill_missing)

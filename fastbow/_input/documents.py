@@ -28,6 +28,10 @@ class Documents(NamedTuple):
     def cost(self) -> int:
         return self.size + _ROW_COST * self.rows
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Addresses mean nothing in another process, so the texts travel."""
+        return locate, (tuple(self.read_all()), 0, self.token_ends)
+
     def read(self, index: int) -> bytes:
         return ctypes.string_at(*self.spans[index].tolist())
 
@@ -70,7 +74,10 @@ class Documents(NamedTuple):
 
 
 def locate(
-    texts: tuple[Any, ...], first_row: int = 0, token_ends: np.ndarray | None = None
+    texts: tuple[Any, ...],
+    first_row: int = 0,
+    token_ends: np.ndarray | None = None,
+    fill_missing: bool = False,
 ) -> Documents:
     """Point at Python strings. `first_row` is for error messages."""
     spans = np.empty((len(texts), 2), np.int64)
@@ -80,6 +87,9 @@ def locate(
         encoded = allocate(WORK_BYTES + room + SLACK, np.uint8)
         written = encode_strings(spans, encoded)
         size = written if written < 0 else size + written
+    if size < 0 and fill_missing:
+        filled = ["" if type(text) is not str and is_missing(text) else text for text in texts]
+        return locate(tuple(filled), first_row, token_ends)
     if size < 0:
         raise not_text(texts[~size], first_row + row_of(~size, token_ends))
     return Documents(spans, size, (texts, encoded), token_ends)
@@ -126,6 +136,11 @@ def row_of(span: int, token_ends: np.ndarray | None) -> int:
     return span if token_ends is None else int(np.searchsorted(token_ends, span, "right"))
 
 
+def is_missing(value: Any) -> bool:
+    is_nan = isinstance(value, float | np.floating) and value != value
+    return value is None or is_nan or type(value).__name__ in ("NAType", "NaTType")
+
+
 def not_text(value: Any, row: int) -> Exception:
     """The error for a value that stands where a text should."""
     if isinstance(value, str):
@@ -133,11 +148,11 @@ def not_text(value: Any, row: int) -> Exception:
             f"Row {row} has a lone surrogate, which is not valid Unicode. "
             'Mend it with text.encode("utf-8", "replace").decode().'
         )
-    is_nan = isinstance(value, float | np.floating) and np.isnan(value)
-    if value is None or is_nan or type(value).__name__ in ("NAType", "NaTType"):
+    if is_missing(value):
         return ValueError(
             f'Row {row} is missing ({value}). Drop such rows, or fill them with "": '
-            'series.fillna("") in pandas, series.fill_null("") in Polars and Arrow.'
+            'series.fillna("") in pandas, series.fill_null("") in Polars and Arrow, '
+            'or missing="empty" in a Vectorizer.'
         )
     mend = "Convert it with str(), or check that this is the text column."
     if isinstance(value, list | tuple | np.ndarray):

@@ -15,6 +15,7 @@ from fastbow.errors import SavedFileError
 
 FORMAT_VERSION = 2
 _HEADER = "fastbow.json"
+_FROM_WRONG_VALUES = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError)
 
 
 class State(NamedTuple):
@@ -43,23 +44,28 @@ def write(path: StrPath, kind: str, state: State) -> None:
 
 @contextmanager
 def reading(path: StrPath, kind: str) -> Iterator[State]:
-    """Yield the state in a file. A failure to read it, or to use it in the block, is damage."""
-    with open(path, "rb") as file:
-        try:
-            with zipfile.ZipFile(file) as archive:
-                _refuse_expansion(archive, os.fstat(file.fileno()).st_size)
-                header = json.loads(archive.read(_HEADER))
-                _check_header(header, path, kind)
-                arrays = {
-                    name: _read_array(archive, f"{name}.npy") for name in set(header["arrays"])
-                }
-            yield State(header["settings"], arrays, header["version"])
-        except (SavedFileError, ImportError, MemoryError):
-            raise
-        except Exception as error:
-            raise SavedFileError(
-                f"{path} is damaged or is not a fastbow {kind} file: {error!r}"
-            ) from error
+    """Yield the state in a file. In the block, only what wrong values raise counts as damage."""
+    with open(path, "rb") as file, _as_damage(Exception, path, kind):
+        with zipfile.ZipFile(file) as archive:
+            _refuse_expansion(archive, os.fstat(file.fileno()).st_size)
+            header = json.loads(archive.read(_HEADER))
+            _check_header(header, path, kind)
+            arrays = {name: _read_array(archive, f"{name}.npy") for name in set(header["arrays"])}
+        state = State(header["settings"], arrays, header["version"])
+    with _as_damage(_FROM_WRONG_VALUES, path, kind):
+        yield state
+
+
+@contextmanager
+def _as_damage(errors: Any, path: StrPath, kind: str) -> Iterator[None]:
+    try:
+        yield
+    except (SavedFileError, MemoryError):
+        raise
+    except errors as error:
+        raise SavedFileError(
+            f"{path} is damaged or is not a fastbow {kind} file: {error!r}"
+        ) from error
 
 
 def _refuse_expansion(archive: zipfile.ZipFile, file_size: int) -> None:

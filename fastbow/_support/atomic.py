@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -57,6 +58,22 @@ def new_folder(path: StrPath) -> Iterator[Path]:
     draft.mkdir()
     try:
         yield draft
-        draft.replace(target)
+        if target.exists():
+            target.rmdir()  # Windows cannot rename onto a folder; this fails if it has been filled
+        draft.rename(target)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
+
+
+@contextmanager
+def naming_the_temporary_folder(what: str) -> Iterator[None]:
+    """Say where a write failed, and what to do. A nameless file's own error says neither."""
+    try:
+        yield
+    except OSError as error:
+        raise OSError(
+            error.errno,
+            f"{what} could not be written to the temporary folder {tempfile.gettempdir()}: "
+            f"{error.strerror}. Free space there, set TMPDIR to another folder, or raise "
+            "memory_limit.",
+        ) from error

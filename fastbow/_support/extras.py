@@ -14,3 +14,7 @@ def require(module: str, *, extra: str) -> ModuleType:
             f'In the fastbow folder, run: pip install ".[{extra}]"',
             name=error.name,
         ) from error
+    except (ImportError, MemoryError):
+        raise
+    except Exception as error:
+        raise ImportError(f"{module} is installed, but fails to import: {error!r}") from error

@@ -1,14 +1,35 @@
-"""How much memory a fit may take."""
+"""How many threads and how much memory this process may take."""
 
 import functools
+import os
 import re
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from fastbow._support.limits import MIN_MEMORY_LIMIT, whole_number
+from fastbow._support.limits import MAX_THREADS, MIN_MEMORY_LIMIT, whole_number
 
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_THREAD_LIMITS = ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS")  # joblib sets both in its workers
+_OWN_CGROUPS, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+_MEMORY_FILES = {"": "memory.max", "memory": "memory.limit_in_bytes"}  # by controller: v2 and v1
+
+
+def default_threads() -> int:
+    """The cores that this process may use, within the limits in its environment."""
+    limits = (os.environ.get(name, "") for name in _THREAD_LIMITS)
+    allowed = [int(limit) for limit in limits if limit.isdecimal() and int(limit)]
+    return min(_cores_at(int(time.monotonic())), MAX_THREADS, *allowed)
+
+
+@functools.lru_cache(maxsize=1)
+def _cores_at(second: int) -> int:
+    """Asking the system takes longer than a small job, so an answer serves for a second."""
+    try:
+        import joblib
+    except RuntimeError:  # it cannot be imported once the main thread has ended
+        return 1
+    return joblib.cpu_count()
 
 
 def parse_size(size: int | str) -> int:
@@ -29,11 +50,20 @@ def default_limit() -> int:
 
 @functools.lru_cache(maxsize=1)
 def _limit_at(second: int) -> int:
-    """Asking the system takes longer than a small fit, so an answer serves for a second."""
     import psutil
 
     free = psutil.virtual_memory().available
-    for path in _CONTAINER_LIMITS:
-        with suppress(OSError, ValueError):  # no such container, or a limit of "max"
+    for path in _memory_limit_files():
+        with suppress(OSError, ValueError):  # no such file, or a limit of "max"
             free = min(free, int(Path(path).read_text()) - psutil.Process().memory_info().rss)
     return max(free // 2, MIN_MEMORY_LIMIT)
+
+
+def _memory_limit_files() -> Iterator[Path]:
+    """Those of this process's cgroup and of each one around it, since any of them binds."""
+    for line in _OWN_CGROUPS.read_text().splitlines() if _OWN_CGROUPS.exists() else ():
+        _, controller, group = line.split(":", 2)
+        if controller in _MEMORY_FILES:
+            own = Path(group.lstrip("/"))
+            for folder in (own, *own.parents):
+                yield _CGROUPS / controller / folder / _MEMORY_FILES[controller]

@@ -4,15 +4,13 @@ import functools
 import itertools
 import os
 import threading
-import weakref
 from collections import deque
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from queue import Empty, SimpleQueue
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar, overload
 
-from fastbow._support.limits import MAX_THREADS
+from fastbow._support.resources import default_threads
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -21,16 +19,7 @@ _JOBS_IN_FLIGHT = 3  # for each thread
 
 
 def thread_count(threads: int | None) -> int:
-    """`threads`, or the number of cores that this process may use."""
-    if threads is not None:
-        return threads
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-@functools.cache
-def _pool(process: int) -> ThreadPoolExecutor:
-    """One pool for each process, since threads do not survive `fork`."""
-    return ThreadPoolExecutor(MAX_THREADS, thread_name_prefix="fastbow")
+    return default_threads() if threads is None else threads
 
 
 class _Job:
@@ -58,9 +47,31 @@ class _Job:
             return self._result
 
 
-def _help(waiting: SimpleQueue[_Job | None]) -> None:
-    while job := waiting.get():
-        job.run()
+Waiting = SimpleQueue[_Job | None]
+
+
+@functools.cache
+def _idle_helpers(process: int) -> list[SimpleQueue[Waiting]]:
+    """Their inboxes, for each process, since threads do not survive `fork`."""
+    return []
+
+
+def _help(inbox: SimpleQueue[Waiting]) -> None:
+    while waiting := inbox.get():
+        while job := waiting.get():
+            job.run()
+        _idle_helpers(os.getpid()).append(inbox)
+
+
+def _call_helper(waiting: Waiting) -> None:
+    """`concurrent.futures` would refuse once the main thread has ended."""
+    try:
+        inbox = _idle_helpers(os.getpid()).pop()
+    except IndexError:
+        inbox = SimpleQueue()
+        with suppress(RuntimeError):  # no more threads can start: the caller does the work
+            threading.Thread(target=_help, args=[inbox], name="fastbow", daemon=True).start()
+    inbox.put(waiting)
 
 
 def run_in_order(
@@ -82,7 +93,7 @@ def run_in_order(
             consume(work(item))
         return
 
-    waiting: SimpleQueue[_Job | None] = SimpleQueue()
+    waiting: Waiting = SimpleQueue()
     jobs: deque[_Job] = deque()
 
     def settle(until: int) -> None:
@@ -97,7 +108,7 @@ def run_in_order(
             jobs.append(_Job(work, item))
             waiting.put(jobs[-1])
             if number < count - 1:
-                _pool(os.getpid()).submit(_help, waiting)
+                _call_helper(waiting)
             settle(_JOBS_IN_FLIGHT * count)
         settle(0)
     finally:
@@ -124,25 +135,40 @@ class Lender(Generic[Item]):
 
 
 class ForkSafeLock:
-    """A lock that is free in a forked child, where the thread that held it does not exist."""
-
-    _all: ClassVar[weakref.WeakSet["ForkSafeLock"]] = weakref.WeakSet()
+    """A lock that is free in a forked child, where its holder does not exist, and in a copy."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._all.add(self)
+        self._locks: dict[int, threading.Lock] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ForkSafeLock, ()
 
     def __enter__(self) -> None:
-        self._lock.acquire()
+        self._locks.setdefault(os.getpid(), threading.Lock()).acquire()
 
     def __exit__(self, *_: object) -> None:
-        self._lock.release()
-
-    @classmethod
-    def renew_all(cls) -> None:
-        for each in cls._all:
-            each._lock = threading.Lock()
+        if lock := self._locks.get(os.getpid()):  # none, if this thread forked while it held it
+            lock.release()
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=ForkSafeLock.renew_all)
+_being_computed: dict[tuple[int, str | None], ForkSafeLock] = {}
+
+
+class lazy(functools.cached_property[Result]):
+    """A `cached_property` that threads compute once, with a lock that a fork cannot leave held."""
+
+    @overload
+    def __get__(self, instance: None, owner: Any = None) -> Self: ...
+    @overload
+    def __get__(self, instance: object, owner: Any = None) -> Result: ...
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        if instance is None:
+            return self
+        key, values = (id(instance), self.attrname), instance.__dict__
+        with _being_computed.setdefault(key, ForkSafeLock()):
+            try:
+                if self.attrname not in values:
+                    values[self.attrname] = self.func(instance)
+            finally:
+                _being_computed.pop(key, None)
+        return values[self.attrname]

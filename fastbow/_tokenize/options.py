@@ -8,6 +8,7 @@ from typing import Any, Self
 from fastbow._support.extras import require
 from fastbow._support.limits import MAX_WIDTH, one_of, whole_number
 from fastbow._tokenize.patterns import DEFAULT_PATTERN, parse_pattern
+from fastbow.errors import SavedFileError
 
 RULES = ("unicode", "keras", "sklearn")
 CHARACTER_SPLITS = ("characters", "characters_within_words")
@@ -78,7 +79,14 @@ class TokenizerOptions:
     def from_json(cls, settings: dict[str, Any]) -> Self:
         split = settings["split"]
         if isinstance(split, dict):
-            split = require("tokenizers", extra="subwords").Tokenizer.from_str(split["subwords"])
+            parse = require("tokenizers", extra="subwords").Tokenizer.from_str
+            try:
+                split = parse(split["subwords"])
+            except Exception as error:  # the library raises nothing narrower
+                raise SavedFileError(
+                    f"The installed tokenizers cannot read the saved subwords: {error}. "
+                    "Upgrade it, if the file was saved with a newer one."
+                ) from error
         return cls(**{**settings, "split": split})
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from fastbow._input.containers import Texts, blocks, locate_tokens
+from fastbow._input.containers import Reading, Texts, blocks, locate_tokens
 from fastbow._input.documents import Documents, locate
 from fastbow._support.scratch import Scratch, borrow_scratch
 from fastbow._tokenize.ngram_table import NgramTable
@@ -24,7 +24,10 @@ _AT_SPACES = Splitter(letters=byte_ranges(lambda character: character != " "))
 
 
 class Scanner:
-    def __init__(self, tokenizer: TokenizerOptions, widths: tuple[int, ...]) -> None:
+    def __init__(
+        self, tokenizer: TokenizerOptions, widths: tuple[int, ...], *, fill_missing: bool = False
+    ) -> None:
+        self._fill_missing = fill_missing
         self.widths = np.array(widths, np.int64)
         self.longest = max(widths)
         self._strip_html = tokenizer.strip_html
@@ -49,7 +52,7 @@ class Scanner:
         self.block_bytes = max(2 * _BLOCK_BYTES // units, 2**12)
 
     def blocks(self, texts: Texts) -> Iterable[Documents]:
-        return blocks(texts, self.block_bytes, tokenized=self._tokenized)
+        return blocks(texts, Reading(self.block_bytes, self._tokenized, self._fill_missing))
 
     def scan(self, documents: Documents, scratch: Scratch) -> Words:
         """The result lies in `scratch`."""

@@ -9,7 +9,7 @@ from fastbow.kernels.emit import Rows
 from fastbow.kernels.jit import direct_kernel
 
 # What a count becomes before it is multiplied by the idf.
-COUNT, PRESENCE, LOGARITHM = range(3)
+COUNT, PRESENCE, LOGARITHM, SATURATED = range(4)
 NO_NORM, L1_NORM, L2_NORM = range(3)
 
 _TABULATED = 256
@@ -18,7 +18,13 @@ _LOGARITHMS = 1 + np.log(np.maximum(np.arange(_TABULATED), 1))
 
 @direct_kernel
 def weigh_rows(
-    rows: Rows, frequency: int, lengths: np.ndarray, idf: np.ndarray, norm: int, values: np.ndarray
+    rows: Rows,
+    frequency: int,
+    lengths: np.ndarray,
+    idf: np.ndarray,
+    norm: int,
+    saturation: tuple[float, float],
+    values: np.ndarray,
 ) -> None:
     """Fill `values`, float64. `lengths` (to divide by) and `idf` are left out if empty."""
     for document in range(len(rows.splits) - 1):
@@ -29,11 +35,13 @@ def weigh_rows(
             value = 1.0 if frequency == PRESENCE else float(count)
             if frequency == LOGARITHM:
                 value = _LOGARITHMS[uint64(count)] if count < _TABULATED else 1 + math.log(count)
+            if frequency == SATURATED:
+                value /= value + saturation[0] + saturation[1] * lengths[document]
             if len(idf):
                 value *= idf[uint64(rows.indices[index])]
             values[index] = value
             total += value * value if norm == L2_NORM else abs(value)
-        divisor = float(lengths[document]) if len(lengths) else 1.0
+        divisor = float(lengths[document]) if len(lengths) and frequency != SATURATED else 1.0
         if norm != NO_NORM:
             divisor = math.sqrt(total) if norm == L2_NORM else total
         if divisor != 0 and divisor != 1:

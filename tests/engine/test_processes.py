@@ -74,6 +74,67 @@ def test_a_held_lock_is_free_in_a_forked_child():
     assert run_python(code) == "0"
 
 
+def test_fork_while_another_thread_chooses_a_vocabulary():
+    code = """
+        import os, signal, threading, fastbow
+        from fastbow._fit.selection import Selection
+        fastbow.Vectorizer().fit(["a"])
+        parent, choose, inside = os.getpid(), Selection.choose, threading.Event()
+
+        def stuck_in_the_parent(*arguments):
+            if os.getpid() == parent:
+                inside.set()
+                threading.Event().wait()
+            return choose(*arguments)
+
+        Selection.choose = stuck_in_the_parent
+        vectorizer = fastbow.Vectorizer(oov=False).partial_fit(["a b b"])
+        threading.Thread(target=vectorizer.get_vocabulary, daemon=True).start()
+        inside.wait()
+        if not os.fork():
+            signal.alarm(200)
+            os._exit(vectorizer.get_vocabulary() != ["b", "a"])
+        print(os.wait()[1])
+    """
+    assert run_python(code) == "0"
+
+
+def test_parent_and_child_go_on_from_spilled_counts():
+    code = """
+        import os, fastbow
+        from tests.support import zipf_texts
+        first, *others = (zipf_texts(12_000, seed=seed) for seed in range(3))
+        options = {"ngrams": 2, "min_df": 2, "oov": False}
+        expected = [fastbow.Vectorizer(**options).fit(first + 3 * more) for more in others]
+        vectorizer = fastbow.Vectorizer(**options, memory_limit="16MB").partial_fit(first)
+        child = os.fork()
+        for _ in range(3):
+            found = vectorizer.partial_fit(others[not child]).get_vocabulary()
+        if not child:
+            os._exit(found != expected[1].get_vocabulary())
+        print(found == expected[0].get_vocabulary(), os.wait()[1])
+    """
+    assert run_python(code) == "True 0"
+
+
+@pytest.mark.parametrize("used_before", [False, True])
+def test_use_after_the_main_thread_has_ended(used_before):
+    code = """
+        import atexit, sys, threading, fastbow
+
+        def work():
+            print(fastbow.Vectorizer(hash_bins=9, threads=2).transform(["a b"] * 10**6).sum())
+            print(fastbow.Vectorizer(hash_bins=9).transform(["a b"] * 10**6).sum())
+
+        if sys.argv[1] == "True":
+            work()
+        atexit.register(work)
+        threading.Thread(target=lambda: (threading.main_thread().join(), work())).start()
+    """
+    totals = run_python(code, used_before).split()
+    assert list(map(float, totals)) == [2e6] * (6 if used_before else 4)
+
+
 def test_eight_processes_compile_into_one_empty_cache(tmp_path):
     processes = [start_python(HASH_ONE_TEXT, NUMBA_CACHE_DIR=tmp_path) for _ in range(8)]
     assert [finish(process) for process in processes] == ["3.0"] * 8
@@ -155,7 +216,7 @@ def test_endless_fit_shows_progress_and_stops_at_ctrl_c():
     while b" texts" not in shown:
         shown += os.read(screen, 999)
     process.send_signal(signal.SIGINT)
-    assert finish(process) == "['[UNK]', 'before']"
+    assert finish(process) == "['before']"
     assert b"counting" in shown
 
 

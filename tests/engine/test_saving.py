@@ -6,13 +6,17 @@ import zipfile
 
 import numpy as np
 import pytest
+import scipy.sparse
 
 from fastbow import SavedFileError, Tokenizer, Vectorizer
 from fastbow._support import archive
 from tests.support import ROOT, assert_same_fit, assert_same_matrix, run_python, start_python
 
 TEXTS = [b"a \x85 b\0 b \xff\xfe", "é \u2028 \x1c x\x85y running", ""]
+SAVED = ROOT / "tests" / "engine" / "saved"
+ANSWERS = json.loads((SAVED / "answers.json").read_text("utf-8"))
 VECTORIZERS = {
+    "bm25": {"output_mode": "bm25", "k1": 1.2, "b": 0.5, "missing": "empty"},
     "keras": {"tokenizer": "keras", "ngrams": 2, "output_mode": "tf_idf"},
     "characters": {"tokenizer": Tokenizer(rule="keras", split="characters"), "ngrams": (3, 1)},
     "steps": {
@@ -52,14 +56,35 @@ def test_hashing_and_unfitted_round_trips(tmp_path):
             saved_and_loaded(hashing, tmp_path).transform(TEXTS), hashing.transform(TEXTS)
         )
     unfitted = saved_and_loaded(Vectorizer(ngrams=2), tmp_path)
-    assert unfitted.fit(["a b"]).get_vocabulary() == ["[UNK]", "b", "a b", "a"]
+    assert unfitted.fit(["a b"]).get_vocabulary() == ["b", "a b", "a"]
 
 
 def test_file_of_format_1_opens():
-    vectorizer = Vectorizer.load(ROOT / "tests" / "saved" / "vectorizer-1.fastbow")
+    vectorizer = Vectorizer.load(SAVED / "1-stop-words.fastbow")
     assert vectorizer.get_vocabulary() == ["[UNK]", "été", "été été", "dog été", "dog"]
     row = vectorizer.transform(["The dogs, Été"]).toarray()[0]
     np.testing.assert_allclose(row, np.log([1, 5 / 3, 1, 2, 2]), rtol=1e-6)
+
+
+@pytest.mark.parametrize("name", [name for name in ANSWERS if name != "texts"])
+def test_files_of_each_format_give_their_recorded_answers(name, tmp_path):
+    loaded, answers = Vectorizer.load(SAVED / f"{name}.fastbow"), ANSWERS[name]
+    for vectorizer in (loaded, saved_and_loaded(loaded, tmp_path)):
+        matrix = scipy.sparse.csr_array(vectorizer.transform(ANSWERS["texts"]))
+        for part in ("shape", "indptr", "indices", "data"):
+            np.testing.assert_allclose(getattr(matrix, part), answers[part], atol=2e-6)
+        if answers["vocabulary"]:
+            assert vectorizer.get_vocabulary() == answers["vocabulary"]
+
+
+@pytest.mark.parametrize("fault", [ModuleNotFoundError, ValueError, RuntimeError])
+def test_sound_file_is_not_blamed_for_a_broken_extra(fault, monkeypatch):
+    def fail(name):
+        raise fault(name)
+
+    monkeypatch.setattr("importlib.import_module", fail)
+    with pytest.raises(ImportError):
+        Vectorizer.load(SAVED / "1-stemmed.fastbow")
 
 
 def test_any_locale(tmp_path):
@@ -70,7 +95,7 @@ def test_any_locale(tmp_path):
         print(ascii(fastbow.Vectorizer.load(sys.argv[1]).get_vocabulary()))
     """
     output = run_python(code, tmp_path / "saved", LC_ALL="C", PYTHONUTF8=0, PYTHONCOERCECLOCALE=0)
-    assert output == ascii(["[UNK]", "中", "é"])
+    assert output == ascii(["中", "é"])
 
 
 def test_callable_is_refused_and_nothing_written(tmp_path):
@@ -110,7 +135,8 @@ def test_other_files_are_named(header, message, path):
         {"offsets": np.array([0, 99, 3])},
         {"offsets": np.array([-9, 2, 3])},
         {"offsets": np.array([0, 2, 3], np.int32)},
-        {"idf": np.ones(2, np.float32)},
+        {"idf": np.ones(3, np.float32)},
+        {"idf": np.array([1, np.nan], np.float32)},
         {"document_frequencies": np.ones(9, np.int64)},
     ],
 )
@@ -156,4 +182,4 @@ def test_failed_save_leaves_the_old_file(killed, path):
     else:
         assert "OSError" in errors
         assert list(path.parent.iterdir()) == [path]
-    assert Vectorizer.load(path).get_vocabulary() == ["[UNK]", "bb", "a"]
+    assert Vectorizer.load(path).get_vocabulary() == ["bb", "a"]

@@ -1,11 +1,12 @@
 """Every way of fitting gives the vocabulary of one plain count."""
 
+import errno
 import functools
 import itertools
 import pickle
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 
-import psutil
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -13,7 +14,6 @@ from hypothesis import strategies as st
 from fastbow import Vectorizer
 from fastbow._engine.passes import Reread
 from fastbow._fit import counter, pruning, store
-from fastbow._support import resources
 from tests import reference
 from tests.support import assert_same_fit, assert_same_matrix, zipf_texts
 
@@ -37,8 +37,8 @@ def spills(monkeypatch):
 def test_plain_count(whole):
     documents = [reference.ngrams(text, whole._engine.settings.tokenizer, (1, 2)) for text in TEXTS]
     terms, frequencies = reference.vocabulary(documents, whole._engine.settings)
-    assert whole.get_vocabulary()[1:] == terms
-    assert whole.document_frequencies[1:].tolist() == frequencies
+    assert whole.get_vocabulary() == terms
+    assert whole.document_frequencies.tolist() == frequencies
 
 
 @settings(max_examples=10)
@@ -65,8 +65,8 @@ def test_merge_of_pickled_parts(whole, memory_limit):
 
 def test_uncapped_fit_can_be_continued_and_replaced():
     vectorizer = Vectorizer().fit(["a b"]).partial_fit(["b c"])
-    assert vectorizer.get_vocabulary() == ["[UNK]", "b", "c", "a"]
-    assert vectorizer.fit(["d"]).get_vocabulary() == ["[UNK]", "d"]
+    assert vectorizer.get_vocabulary() == ["b", "c", "a"]
+    assert vectorizer.fit(["d"]).get_vocabulary() == ["d"]
 
 
 def test_lost_counts_are_never_approximated(tmp_path):
@@ -116,21 +116,19 @@ def test_large_counts_in_ample_memory_stay_off_the_disk(whole, spills, monkeypat
     assert not spills
 
 
-def test_default_limit_follows_the_container(tmp_path, monkeypatch):
-    (tmp_path / "max").write_text("max\n")
-    (tmp_path / "limit").write_text(f"{psutil.Process().memory_info().rss + 10**8}\n")
-    monkeypatch.setattr(
-        resources, "_CONTAINER_LIMITS", [tmp_path / n for n in ("none", "max", "limit")]
-    )
-    assert resources._limit_at.__wrapped__(0) == pytest.approx(5e7, rel=0.2)
+def test_full_disk_is_explained_and_changes_nothing(monkeypatch):
+    monkeypatch.setattr(tempfile, "TemporaryFile", lambda **_: open("/dev/full", "rb+", 0))  # noqa: SIM115
+    vectorizer = Vectorizer(ngrams=2, memory_limit="16MB").fit(["a"])
+    with pytest.raises(OSError, match=r"temporary folder .* set TMPDIR") as caught:
+        vectorizer.partial_fit(TEXTS)
+    assert (caught.value.errno, vectorizer.get_vocabulary()) == (errno.ENOSPC, ["a"])
 
 
-@pytest.mark.parametrize(
-    ("size", "expected"),
-    [("500MB", 5e8), ("1.5 GiB", 1.5 * 2**30), ("20m", 2e7), ("20000000", 2e7)],
-)
-def test_sizes(size, expected):
-    assert resources.parse_size(size) == expected
+def test_threads_that_add_at_once_lose_no_counts(whole):
+    vectorizer = Vectorizer(**OPTIONS)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(vectorizer.partial_fit, (TEXTS[n::24] for n in range(24))))
+    assert_same_fit(vectorizer, whole)
 
 
 @pytest.mark.parametrize("method", ["fit", "partial_fit"])
@@ -149,12 +147,12 @@ def test_totals_pass_32_bits():
     vectorizer = Vectorizer().partial_fit(["a b b"])
     for _ in range(33):
         vectorizer.merge(vectorizer)
-    assert vectorizer.document_frequencies.tolist() == [0, 2**33, 2**33]
-    assert vectorizer.get_vocabulary() == ["[UNK]", "b", "a"]
+    assert vectorizer.document_frequencies.tolist() == [2**33, 2**33]
+    assert vectorizer.get_vocabulary() == ["b", "a"]
 
 
 def test_long_words_that_differ_in_the_middle():
     words = [f"{'a' * 16}{number}{'z' * 16}" for number in range(30_000)]
-    vectorizer = Vectorizer().fit([" ".join(words[::2])])
+    vectorizer = Vectorizer(oov=True).fit([" ".join(words[::2])])
     assert vectorizer.get_vocabulary()[1:] == sorted(words[::2], reverse=True)
     assert vectorizer.transform(words)[:, [0]].toarray().ravel().tolist() == [0, 1] * 15_000

@@ -1,12 +1,16 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 
 from fastbow import Tokenizer, Vectorizer
+from fastbow._engine import located
 from fastbow._support.limits import MAX_DOCUMENT_BYTES
-from tests.support import assert_same_matrix, zipf_texts
+from tests.support import assert_same_matrix, run_python, zipf_texts
 
 TEXTS = ["", "é", *zipf_texts(3000), "long " * 200_000, "short one", ""]
 SHORT = TEXTS[:300]
@@ -212,3 +216,47 @@ def test_iterator_is_read_by_the_calling_thread_alone(vectorizer):
     database.executemany("insert into t values (?)", zip(TEXTS))
     texts = (text for (text,) in database.execute("select text from t"))
     assert_same_matrix(vectorizer.transform(texts), vectorizer.transform(TEXTS))
+
+
+MISSING = ["a", None, "b a", None]
+
+
+@pytest.mark.parametrize("copies", [1, 3000])
+@pytest.mark.parametrize(
+    "make",
+    [
+        list,
+        iter,
+        pd.Series,
+        pl.Series,
+        pa.array,
+        lambda texts: pa.array(texts).dictionary_encode(),
+        lambda texts: pc.run_end_encode(pa.array(["cut", *texts])).slice(1),
+        lambda texts: pa.ExtensionArray.from_storage(pa.json_(), pa.array(texts)),
+        lambda texts: np.array([text or np.nan for text in texts], object),
+        lambda texts: [text or pd.NA for text in texts],
+    ],
+)
+def test_missing_values_are_named_or_read_as_empty(make, copies):
+    texts = MISSING * copies
+    with pytest.raises(ValueError, match="Row 1 is missing"):
+        Vectorizer().fit(make(texts))
+    matrix = Vectorizer(missing="empty").fit_transform(make(texts))
+    assert matrix.toarray().tolist() == [[1, 0], [0, 0], [1, 1], [0, 0]] * copies
+
+
+@pytest.mark.parametrize("make", [list, pa.array])
+def test_missing_lists_and_words(make):
+    vectorizer = Vectorizer(tokenizer=Tokenizer(split="tokenized"), missing="empty")
+    assert vectorizer.fit_transform(make([None, ["a", None]])).toarray().tolist() == [[0], [1]]
+
+
+def test_a_number_is_not_missing():
+    with pytest.raises(TypeError, match="Row 2 is of type int"):
+        Vectorizer(missing="empty").fit([None, "a", 3])
+
+
+def test_located_texts_travel_to_another_process(tmp_path):
+    (tmp_path / "pickle").write_bytes(pickle.dumps(located(["é", "", b"\xff a"])))
+    code = "import pickle, sys; print(pickle.load(open(sys.argv[1], 'rb')).read_all())"
+    assert run_python(code, tmp_path / "pickle") == str(["é".encode(), b"", b"\xff a"])

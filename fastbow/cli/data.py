@@ -1,11 +1,9 @@
-"""Reading the data that a command names, and guarding the files that it writes."""
+"""Reading the data that a command names."""
 
 from argparse import Namespace
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
-from fastbow._support.atomic import file_target
 from fastbow._support.progress import bar
 from fastbow.cli.flags.shared import given
 from fastbow.corpus import Corpus, read_batches, read_corpus
@@ -58,15 +56,3 @@ def labelled(corpus: Corpus, path: str) -> Corpus:
         f"Rows of {path} left out for having no label: {len(missing):,}. The first is {missing[0]}."
     )
     return corpus.take([i for i, label in enumerate(corpus.labels) if label is not None])
-
-
-def check_outputs(outputs: list[Any], inputs: list[Any]) -> None:
-    """Refuse, before the work, what could not be written or would destroy another named file."""
-    taken = [Path(path).resolve() for path in inputs if path]
-    for output in filter(None, outputs):
-        path = file_target(output)
-        if path in taken:
-            raise ValueError(
-                f"Writing {output} would overwrite another file that this command names."
-            )
-        taken.append(path)

@@ -9,8 +9,9 @@ from fastbow._support.atomic import replacing
 from fastbow._support.extras import require
 from fastbow._support.threads import thread_count
 from fastbow.classify.embeddings import word2vec, write_vectors
-from fastbow.cli.data import check_outputs, training_texts
+from fastbow.cli.data import training_texts
 from fastbow.cli.flags.shared import given
+from fastbow.cli.outputs import check_outputs
 from fastbow.cli.terminal import print_figures, print_json, print_table
 from fastbow.corpus.options import note
 from fastbow.vectorizer import Vectorizer

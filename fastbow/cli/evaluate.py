@@ -11,7 +11,8 @@ from fastbow._support.extras import require
 from fastbow.classify import TextClassifier
 from fastbow.classify.evaluation import Evaluation
 from fastbow.classify.report import render_report
-from fastbow.cli.data import check_outputs, labelled, whole
+from fastbow.cli.data import labelled, whole
+from fastbow.cli.outputs import check_outputs
 from fastbow.cli.parts import named_part, spelled_as
 from fastbow.cli.terminal import print_figures, print_json, print_table
 from fastbow.corpus import Corpus

@@ -12,7 +12,8 @@ from typing import Any, TextIO
 
 from fastbow._support.atomic import replacing
 from fastbow.classify import TextClassifier
-from fastbow.cli.data import check_outputs, text_batches
+from fastbow.cli.data import text_batches
+from fastbow.cli.outputs import check_outputs
 from fastbow.cli.terminal import printable
 from fastbow.corpus import Corpus
 

@@ -7,7 +7,7 @@ import re
 import sys
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, redirect_stderr
+from contextlib import contextmanager
 from typing import Any
 
 from fastbow._support.extras import require
@@ -15,6 +15,7 @@ from fastbow._support.extras import require
 # Control characters, and those that reverse the direction of the text after them.
 _COMMANDS = re.compile("[\0-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 _UNLIMITED_WIDTH = 10_000
+_LOG_LEVEL, _ONLY_FATAL = "TF_CPP_MIN_LOG_LEVEL", "3"
 
 
 def printable(value: object) -> str:
@@ -52,24 +53,18 @@ def collecting_notes() -> Iterator[list[str]]:
 def libraries_hushed() -> Iterator[None]:
     """Hide the logs of TensorFlow and its like, unless the user has chosen a level for them.
 
-    Its native code writes to descriptor 2 whatever the level, so Python gets a copy of that
-    descriptor, and the original leads nowhere.
+    Only log levels are set. What native code says as it crashes must still be seen.
     """
-    if "TF_CPP_MIN_LOG_LEVEL" in os.environ or sys.stderr is not sys.__stderr__:
+    if _LOG_LEVEL in os.environ:
         yield
         return
-    with (
-        open(os.dup(2), "w", buffering=1, errors="backslashreplace") as copy,
-        open(os.devnull, "w") as nowhere,
-        redirect_stderr(copy),
-    ):
-        os.dup2(nowhere.fileno(), 2)
-        logging.disable(logging.WARNING)
-        try:
-            yield
-        finally:
-            logging.disable(logging.NOTSET)
-            os.dup2(copy.fileno(), 2)
+    os.environ[_LOG_LEVEL] = _ONLY_FATAL
+    logging.disable(logging.WARNING)
+    try:
+        yield
+    finally:
+        logging.disable(logging.NOTSET)
+        os.environ.pop(_LOG_LEVEL, None)
 
 
 def print_json(value: object) -> None:

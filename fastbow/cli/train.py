@@ -4,9 +4,9 @@ from argparse import Namespace
 
 from fastbow.classify import TextClassifier
 from fastbow.classify.evaluation import training_headline
-from fastbow.cli.data import check_outputs
 from fastbow.cli.evaluate import check_can_present, evaluated, print_evaluation, report_written
 from fastbow.cli.flags.shared import given
+from fastbow.cli.outputs import check_outputs
 from fastbow.cli.parts import hold_out, read_parts
 from fastbow.cli.terminal import print_figures, print_json
 from fastbow.corpus.options import note

@@ -9,9 +9,10 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from fastbow._support.atomic import replacing
-from fastbow.cli.data import check_outputs, text_batches, training_texts
+from fastbow.cli.data import text_batches, training_texts
 from fastbow.cli.flags.shared import given
 from fastbow.cli.npz import write_npz
+from fastbow.cli.outputs import check_outputs
 from fastbow.cli.terminal import print_figures, print_json
 from fastbow.vectorizer import Vectorizer, engine_of, vectorizer_of
 

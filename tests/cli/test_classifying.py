@@ -1,6 +1,7 @@
 import html.parser
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -166,7 +167,9 @@ def test_keras_model_trains_with_no_log_noise(fastbow, monkeypatch):
     monkeypatch.delenv("TF_CPP_MIN_LOG_LEVEL", raising=False)
     line = "train data.csv -o m --model conv --epochs 2 --embeddings cbow --report r.html"
     result = subprocess.run([*COMMAND, *line.split()], capture_output=True, text=True, check=True)
-    assert all(line.startswith("note: ") for line in result.stderr.splitlines())
+    greeting = "absl::InitializeLog|oneDNN|cudart_stub"  # which no log level hides
+    noise = [line for line in result.stderr.splitlines() if not re.search(greeting, line)]
+    assert [line for line in noise if not line.startswith(("note: ", "Read "))] == []
     for heading in ("Training curves", "Words cut off", "Embeddings cover"):
         assert heading in Path("r.html").read_text(encoding="utf-8")
 

@@ -1,0 +1,51 @@
+"""The command as a process: signals, standard error and pipes."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+COMMAND = [sys.executable, "-m", "fastbow"]
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_leaves_no_draft(fastbow, number):
+    Path("out.npz").write_text("earlier")
+    line = "vectorize - --format lines --hash-bins 8 -o out.npz"
+    with subprocess.Popen(
+        [*COMMAND, *line.split()],
+        stdin=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),
+    ) as process:
+        process.stdin.write(b"more than a pipe holds\n" * 20_000)  # so it is at work
+        process.stdin.flush()
+        process.send_signal(number)
+        assert process.wait() == 128 + number
+        assert process.stderr.read().endswith(b"Interrupted.\n")
+    assert sorted(os.listdir()) == ["data.csv", "out.npz"]
+    assert Path("out.npz").read_text() == "earlier"
+
+
+def test_what_native_code_says_is_seen(monkeypatch):
+    monkeypatch.delenv("TF_CPP_MIN_LOG_LEVEL", raising=False)
+    program = (
+        "import os, fastbow.cli.vectorize as command; from fastbow.cli import run_as_process;"
+        "command.run = lambda _: os.write(2, b'last words') and os._exit(9); run_as_process()"
+    )
+    done = subprocess.run([sys.executable, "-c", program, "vectorize", "-"], capture_output=True)
+    assert (done.returncode, done.stderr) == (9, b"last words")
+
+
+def test_a_pipe_is_utf8_whatever_the_code_page(fastbow, write, monkeypatch):
+    write("a.csv", text=["żółć café", "tea time"] * 9, label=["ż", "t"] * 9)
+    assert fastbow("train a.csv -o model --test-size 0").status == 0
+    monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
+    done = subprocess.run(
+        [*COMMAND, "explain", "model", "--json"], input="żółć".encode(), capture_output=True
+    )
+    assert [term for term, _ in json.loads(done.stdout)["terms"]][:1] == ["żółć"]

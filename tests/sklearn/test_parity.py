@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
@@ -40,6 +40,17 @@ def in_kernels():
     return mock.patch.object(theirs, "_analyze", side_effect=AssertionError("fallback ran"))
 
 
+@contextlib.contextmanager
+def counted_in_kernels():
+    """Lets the analyzer run, but makes scikit-learn's own counting fail."""
+    failing = {"side_effect": AssertionError("fallback ran")}
+    with (
+        mock.patch.object(theirs.CountVectorizer, "_count_vocab", **failing),
+        mock.patch.object(theirs.FeatureHasher, "transform", **failing),
+    ):
+        yield
+
+
 def assert_same(actual, expected):
     assert (type(actual), actual.shape, actual.dtype) == (
         type(expected),
@@ -54,7 +65,7 @@ def assert_same(actual, expected):
     )
 
 
-def assert_parity(name, fitted, unseen, *, fast=True, **parameters):
+def assert_parity(name, fitted, unseen, *, within=in_kernels, **parameters):
     real, twin = getattr(theirs, name)(**parameters), getattr(ours, name)(**parameters)
     try:
         expected = real.fit_transform(fitted)
@@ -62,7 +73,7 @@ def assert_parity(name, fitted, unseen, *, fast=True, **parameters):
         with pytest.raises(type(error), match=f"^{re.escape(str(error))}$"):
             twin.fit_transform(fitted)
         return
-    with in_kernels() if fast else contextlib.nullcontext():
+    with within():
         results = twin.fit_transform(fitted), twin.fit(fitted).transform(unseen)
     assert_same(results[0], expected)
     if getattr(real, "use_idf", False):
@@ -83,6 +94,7 @@ SHARED = optional(
     lowercase=[False],
     strip_accents=["unicode", "ascii"],
     token_pattern=PATTERNS,
+    tokenizer=[None, str.split],
     stop_words=["english", ["ab", "É"]],
     binary=[True],
     dtype=[np.float32, np.float64],
@@ -109,6 +121,49 @@ OWN = {
 @given(data=st.data(), shared=SHARED, texts=st.lists(DOCUMENTS, min_size=2, max_size=9))
 def test_any_text_and_fast_setting(name, data, shared, texts):
     assert_parity(name, texts[1:], texts, **shared, **data.draw(OWN[name]))
+
+
+IN_PYTHON = st.sampled_from(
+    [
+        {"preprocessor": str.upper},
+        {"strip_accents": str.title},
+        {"tokenizer": re.compile(r"[^a ]+").findall},
+        {"tokenizer": re.compile(r"[^a]+").findall},  # words with spaces
+        {"token_pattern": r"(\w)\w+"},
+        {"analyzer": list},
+    ]
+)
+
+
+@pytest.mark.parametrize("name", NAMES)
+@settings(max_examples=150)
+@given(shared=SHARED, callables=IN_PYTHON, texts=st.lists(DOCUMENTS, min_size=2, max_size=9))
+def test_only_callables_run_in_python(name, shared, callables, texts):
+    assert_parity(name, texts[1:], texts, within=counted_in_kernels, **shared | callables)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_tokenizer_is_called_once_for_each_of_many_texts(name):
+    tokenizer = mock.Mock(side_effect=str.split)
+    with in_kernels():
+        matrix = getattr(ours, name)(tokenizer=tokenizer, ngram_range=(1, 2)).fit_transform(TEXTS)
+    assert tokenizer.call_count == len(TEXTS)
+    assert_same(matrix, getattr(theirs, name)(ngram_range=(1, 2)).fit_transform(TEXTS))
+    lists = [text.split() for text in TEXTS]
+    assert_parity(name, lists, lists[:9], within=counted_in_kernels, analyzer=iter)
+
+
+@settings(max_examples=150)
+@given(before=SHARED, after=SHARED, texts=st.lists(DOCUMENTS, min_size=1, max_size=5))
+@example(before={"analyzer": "char", "ngram_range": (2, 2)}, after={"analyzer": "word"}, texts=[])
+def test_set_params_after_fit(before, after, texts):
+    texts = [*texts, "xy zw xy, longer words"]
+    real, twin = (
+        module.TfidfVectorizer(**before).fit(texts).set_params(**after) for module in (theirs, ours)
+    )
+    actual, expected = twin.transform(texts), real.transform(texts)
+    assert actual.nnz == expected.nnz
+    np.testing.assert_allclose(actual.toarray(), expected.toarray(), 1e-5)
 
 
 @pytest.mark.parametrize(
@@ -153,10 +208,14 @@ def test_ties_at_the_cut(dtype, binary):
         {"token_pattern": r"(\w)\w+"},
         {"token_pattern": r"[\w ]+"},
         {"token_pattern": "("},
-        {"tokenizer": str.split},
-        {"preprocessor": str.upper},
-        {"analyzer": list},
-        {"strip_accents": str.title},
+        {"token_pattern": None},
+        {"token_pattern": r"(\w)(\w)"},
+        {"tokenizer": lambda text: text.split("c")},
+        {"tokenizer": lambda text: text.encode().split()},
+        {"analyzer": lambda text: [len(text)]},
+        {"preprocessor": str.encode},
+        {"preprocessor": lambda text: None},
+        {"strip_accents": "none"},
         {"analyzer": "char_wb", "ngram_range": (5, 6)},
         {"ngram_range": (0, 1)},
         {"ngram_range": (2, 1)},
@@ -167,7 +226,7 @@ def test_ties_at_the_cut(dtype, binary):
 )
 def test_other_settings(name, parameters):
     texts = ["Ab1 cd é a", "cd " * 300, "ab_c AB"]
-    assert_parity(name, texts, texts, fast=False, **parameters)
+    assert_parity(name, texts, texts, within=contextlib.nullcontext, **parameters)
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -184,7 +243,7 @@ def test_other_settings(name, parameters):
     ],
 )
 def test_odd_documents(name, texts):
-    assert_parity(name, texts, texts, fast=False)
+    assert_parity(name, texts, texts, within=contextlib.nullcontext)
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -199,8 +258,9 @@ def test_containers_bytes_and_files(name, tmp_path):
             for m in (ours, theirs)
         ]
         assert_same(*results)
-    with sklearn.config_context(sparse_interface="sparray"):
-        assert_parity(name, TEXTS[:9], TEXTS[:9])
+    if "sparse_interface" in sklearn.get_config():
+        with sklearn.config_context(sparse_interface="sparray"):
+            assert_parity(name, TEXTS[:9], TEXTS[:9])
 
 
 def test_subclass_analyzer_is_honoured():

@@ -25,26 +25,27 @@ def _watched(method: Callable[..., Any]) -> Callable[..., Any]:
     return change
 
 
-for _name in (
-    "__setitem__",
-    "__delitem__",
-    "__ior__",
-    "clear",
-    "pop",
-    "popitem",
-    "setdefault",
-    "update",
-):
+_CHANGES = "__setitem__ __delitem__ __ior__ clear pop popitem setdefault update"
+for _name in _CHANGES.split():
     setattr(_WatchedDict, _name, _watched(getattr(dict, _name)))
 
 
 class LazyVocabulary:
-    def __init__(self, source: Terms | Mapping[Any, Any]) -> None:
+    def __init__(
+        self, source: Terms | Mapping[Any, Any], learned_by: Scanner | None = None
+    ) -> None:
+        self._learned_by = learned_by
         self._source = source if isinstance(source, Terms) else _WatchedDict(source)
         self._columns: tuple[Scanner, VocabularyColumns | None] | None = None
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return LazyVocabulary, (self._source,)
+    def to_plain(self) -> Any:
+        """A dict, or two arrays: a pickle of these names nothing private."""
+        source = self._source
+        return (source.content, source.offsets) if isinstance(source, Terms) else dict(source)
+
+    @classmethod
+    def from_plain(cls, plain: Any) -> "LazyVocabulary":
+        return cls(Terms.checked(*plain) if isinstance(plain, tuple) else plain)
 
     def __len__(self) -> int:
         return len(self._source)
@@ -70,11 +71,9 @@ class LazyVocabulary:
         source, known = self._source, self._columns
         if known is None or known[0] is not scanner or getattr(source, "changed", False):
             terms = source if isinstance(source, Terms) else self._terms_of(source)
-            columns = (
-                None
-                if terms is None
-                else VocabularyColumns(scanner, terms, learned=terms is source)
-            )
+            # After `set_params`, the terms may be such as the new analyzer cannot produce.
+            learned = terms is source and scanner is self._learned_by
+            columns = None if terms is None else VocabularyColumns(scanner, terms, learned=learned)
             known = self._columns = scanner, columns
             if isinstance(source, _WatchedDict):
                 source.changed = False

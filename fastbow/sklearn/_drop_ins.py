@@ -197,12 +197,13 @@ class TfidfVectorizer(text.TfidfVectorizer, CountVectorizer):
 
     def _adopt(self, chosen: TermCounts, texts: KernelInput) -> None:
         super()._adopt(chosen, texts)
-        transformer = vars(self)[private.TRANSFORMER] = text.TfidfTransformer(
+        transformer = text.TfidfTransformer(
             norm=self.norm,
             use_idf=self.use_idf,
             smooth_idf=self.smooth_idf,
             sublinear_tf=self.sublinear_tf,
         )
+        setattr(self, private.TRANSFORMER, transformer)
         transformer.n_features_in_ = len(chosen)
         if self.use_idf:
             smoothing = int(self.smooth_idf)

@@ -84,7 +84,8 @@ def routes(estimator: Any) -> Iterator[Route]:
     if not usual or reads_files_itself or newer_parameters(estimator):
         return
     if isinstance(analyzer, str) and analyzer in _SPLITS and not overridden & _WHOLE_ANALYZER:
-        pattern, stop_words = DEFAULT_PATTERN, None
+        pattern: str | None = DEFAULT_PATTERN
+        stop_words = None
         if analyzer == "word":
             pattern = None if "build_tokenizer" in overridden else _pattern(estimator)
             if estimator.stop_words is not None:

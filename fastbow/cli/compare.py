@@ -15,7 +15,7 @@ from fastbow.classify.splits import fingerprints
 from fastbow.classify.yardstick import Yardstick
 from fastbow.cli.parts import hold_out, read_parts
 from fastbow.cli.terminal import print_json, print_table
-from fastbow.corpus.options import note
+from fastbow.corpus._read_options import note
 
 _VALIDATION_SHARE = 0.2
 _YARDSTICK_SAMPLE = 500

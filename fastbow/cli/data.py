@@ -1,53 +1,100 @@
 """Reading the data that a command names."""
 
+import sys
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
+from fastbow._support.atomic import replacing
 from fastbow._support.progress import bar
 from fastbow.cli.flags.shared import given
-from fastbow.corpus import Corpus, read_batches, read_corpus
-from fastbow.corpus.options import note
+from fastbow.corpus import Corpus, Reading, read_batches
+from fastbow.corpus._folders import would_be_read
+from fastbow.corpus._read_options import Options, note
+from fastbow.corpus._reader import read_all
+from fastbow.corpus._streams import utf8_pieces
 
-_FILE_OPTIONS = ("text", "split", "format", "encoding", "delimiter", "quotes", "header", "sheet")
-_LABEL_OPTIONS = ("label", "label_separator", "similar_labels", "group", "time")
+_FILE_OPTIONS = (
+    *("text", "split", "format", "encoding", "header", "sheet"),
+    *("delimiter", "quotes", "quote_char", "escape_char"),
+)
+_LABEL_OPTIONS = ("label", "label_separator", "label_from_name", "similar_labels", "group", "time")
 LEARNS_FROM_TRAINING_PART = (
     "Where the data has a split, only its training part is learned from. See --no-split."
 )
 
 
-def text_batches(arguments: Namespace, path: str, doing: str, **options: Any) -> Iterator[Corpus]:
-    with bar(doing, unit=" texts", unit_scale=True) as shown:
-        for batch in read_batches(path, label=False, **given(arguments, *_FILE_OPTIONS), **options):
+def text_batches(arguments: Namespace, path: Any, doing: str, **options: Any) -> Iterator[Corpus]:
+    batch = None
+    with _setting_aside(arguments, path) as aside, bar(doing, unit=" texts", unit_scale=True) as b:
+        options = given(arguments, *_FILE_OPTIONS) | options
+        for batch in read_batches(path, label=False, on_bad_line=aside, **options):
             yield batch
-            shown.update(len(batch))
+            b.update(len(batch))
+    if batch:
+        _tell(path, batch.reading)
 
 
-def training_texts(arguments: Namespace, path: str, doing: str) -> Iterator[str]:
-    """All texts, or where the data has a split, those that it does not set aside."""
+def training_texts(arguments: Namespace, path: Any, doing: str) -> Iterator[Any]:
+    """Arrow columns of all texts, or where the data has a split, of those not set aside."""
     learned = 0
     for batch in text_batches(arguments, path, doing):
         if batch.splits:
             note(LEARNS_FROM_TRAINING_PART)
             batch = batch.take([i for i, s in enumerate(batch.splits) if s in (None, "train")])
         learned += len(batch)
-        yield from batch.texts
+        yield batch.text_array
     if not learned:
         raise ValueError(
             f"{arguments.data} has no training texts. If it has others, pass --no-split."
         )
 
 
-def whole(arguments: Namespace, path: str, **defaults: Any) -> Corpus:
-    return read_corpus(path, **defaults | given(arguments, *_FILE_OPTIONS, *_LABEL_OPTIONS))
+def whole(
+    arguments: Namespace, path: Any, keep_texts: Callable[[Any], Any] | None = None, **defaults: Any
+) -> Corpus:
+    """All the rows. `keep_texts` takes the texts as they come, and the corpus then has none."""
+    options = defaults | given(arguments, *_FILE_OPTIONS, *_LABEL_OPTIONS)
+    if path == arguments.data:
+        options |= given(arguments, "label_file")
+    with _setting_aside(arguments, path) as aside:
+        corpus = read_all(path, Options(on_bad_line=aside, **options), keep_texts)
+    _tell(path, corpus.reading)
+    return corpus
+
+
+def piped_text() -> str:
+    """Standard input, decoded as a file is. `sys.stdin` would use the code page on Windows."""
+    return b"".join(utf8_pieces(sys.stdin.buffer, Options())).decode().replace("\r\n", "\n")
+
+
+def _tell(path: Any, reading: Reading) -> None:
+    for line in str(reading).splitlines():
+        note(f"{'Standard input' if path == '-' else path}: {line}")
+
+
+@contextmanager
+def _setting_aside(arguments: Namespace, path: Any) -> Iterator[Callable[[bytes], Any] | None]:
+    """What takes the bad lines of DATA, if --bad-lines names a file for them."""
+    output = getattr(arguments, "bad_lines", None)
+    if not output or path in [getattr(arguments, name, None) for name in ("validation", "test")]:
+        yield None
+        return
+    others = ("data", "label_file", "validation", "test", "model", "output", "report")
+    if would_be_read(output, given(arguments, *others).values()):
+        raise ValueError(f"Writing {output} would overwrite another file that this command names.")
+    with replacing(output) as draft, draft.open("wb") as file:
+        yield file.write
 
 
 def labelled(corpus: Corpus, path: str) -> Corpus:
     """The rows that have a label."""
     if corpus.labels is None:
         raise ValueError(
-            f"{path} has no labels that could be found. Name their column with --label, or in a "
-            "folder, put each class in a subfolder."
+            f"{path} has no labels that could be found. Name their column with --label, or "
+            "their file with --label-file. In a folder, put each class in a subfolder, or pass "
+            "--label-from-name."
         )
     missing = [row for row, label in zip(corpus.rows, corpus.labels, strict=True) if label is None]
     if not missing:

@@ -13,7 +13,7 @@ from fastbow.cli.data import training_texts
 from fastbow.cli.flags.shared import given
 from fastbow.cli.outputs import check_outputs
 from fastbow.cli.terminal import print_figures, print_json, print_table
-from fastbow.corpus.options import note
+from fastbow.corpus._read_options import note
 from fastbow.vectorizer import Vectorizer
 
 _NEIGHBOURS = 10

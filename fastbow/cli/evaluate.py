@@ -29,7 +29,7 @@ def run(arguments: Namespace) -> None:
     corpus = whole(
         arguments,
         arguments.data,
-        preferred=classifier.training_.get("columns", {}),
+        saved_columns=classifier.training_.get("columns", {}),
         label_separator=classifier.training_.get("label_separator"),
     )
     corpus = named_part(labelled(corpus, arguments.data), "test")
@@ -63,7 +63,7 @@ def report_written(
     if not (arguments.report and evaluation):
         yield
         return
-    title = f"The {classifier.model} model on {Path(arguments.data).resolve().name}"
+    title = f"The {classifier.model} model on {Path(str(arguments.data)).resolve().name}"
     page = render_report(classifier, evaluation, title, arguments.notes)
     with replacing(arguments.report) as draft:
         draft.write_text(page, encoding="utf-8", errors="backslashreplace")

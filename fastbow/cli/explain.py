@@ -1,16 +1,16 @@
 """`fastbow explain`."""
 
-import sys
 from argparse import Namespace
 from dataclasses import asdict
 
 from fastbow.classify import TextClassifier
+from fastbow.cli.data import piped_text
 from fastbow.cli.terminal import print_json, print_table, printable
 
 
 def run(arguments: Namespace) -> None:
     classifier = TextClassifier.load(arguments.model)
-    text = sys.stdin.read() if arguments.text is None else arguments.text
+    text = piped_text() if arguments.text is None else arguments.text
     label = {str(name): name for name in classifier.classes_.tolist()}.get(
         arguments.label, arguments.label
     )

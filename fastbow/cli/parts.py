@@ -12,7 +12,7 @@ from fastbow.classify.labels import Labels
 from fastbow.classify.splits import complete, fingerprints, holdouts, moments
 from fastbow.cli.data import labelled, whole
 from fastbow.corpus import Corpus
-from fastbow.corpus.options import note
+from fastbow.corpus._read_options import note
 
 _PARTS = ("train", "validation", "test")
 

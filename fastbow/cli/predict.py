@@ -32,7 +32,7 @@ def run(arguments: Namespace) -> None:
         "Predicting",
         batch_size=arguments.batch_size,
         keep_empty=True,
-        preferred=classifier.training_.get("columns", {}),
+        saved_columns=classifier.training_.get("columns", {}),
     )
     with _opened(arguments.output) as output:
         for number, batch in enumerate(batches):

@@ -9,7 +9,7 @@ from fastbow.cli.flags.shared import given
 from fastbow.cli.outputs import check_outputs
 from fastbow.cli.parts import hold_out, read_parts
 from fastbow.cli.terminal import print_figures, print_json
-from fastbow.corpus.options import note
+from fastbow.corpus._read_options import note
 
 
 def run(arguments: Namespace) -> None:

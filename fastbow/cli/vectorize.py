@@ -79,7 +79,7 @@ def _write_matrix(
 ) -> dict[str, object]:
     path = arguments.data
     if must_fit:
-        if not (Path(path).is_file() or Path(path).is_dir()):
+        if isinstance(path, str) and not (Path(path).is_file() or Path(path).is_dir()):
             path = _spooled(path, stack)
         vectorizer.fit(training_texts(arguments, path, "Counting"))
     # Plain arrays: importing SciPy would take a fifth of a small file's time.

@@ -1,6 +1,14 @@
-"""Files and folders to texts and labels. See docs/reading.md."""
+"""Files and folders to texts and labels. See docs/reading.md.
 
-from fastbow.corpus.options import CorpusError, CorpusNote
-from fastbow.corpus.reader import Corpus, read_batches, read_corpus
+`_folders` lists the files, `_formats` opens each as a table, `_roles` picks its columns, `_cells`
+converts those, and `_label_checks` looks at the labels of the whole. `_reader` runs these steps.
+"""
 
-__all__ = ["Corpus", "CorpusError", "CorpusNote", "read_batches", "read_corpus"]
+from fastbow.corpus._reader import read_batches, read_corpus
+from fastbow.corpus._result import Corpus, Reading
+from fastbow.errors import CorpusError, CorpusNote
+
+__all__ = ["Corpus", "CorpusError", "CorpusNote", "Reading", "read_batches", "read_corpus"]
+
+for _public in (Corpus, Reading, read_batches, read_corpus):
+    _public.__module__ = __name__

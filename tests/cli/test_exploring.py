@@ -11,7 +11,7 @@ from distributed import LocalCluster
 
 from fastbow import Vectorizer, read_corpus
 from fastbow.classify.embeddings import read_vectors
-from fastbow.corpus import reader
+from fastbow.corpus import _reader, _streams
 from tests.classify.samples import TOPICS, sample
 
 
@@ -75,7 +75,8 @@ def test_compare_with_a_yardstick(fastbow, write, always_sport):
 )
 @pytest.mark.parametrize("source", ["data.csv", "-"])
 def test_vectorize_equals_the_library(fastbow, monkeypatch, flags, options, source):
-    monkeypatch.setattr(reader, "_BATCH_CHARACTERS", 500)
+    monkeypatch.setattr(_streams, "BLOCK_BYTES", 2000)
+    monkeypatch.setattr(_reader, "_BATCH_BYTES", 500)
     result = fastbow(f"vectorize {source} -o x.npz {flags}", stdin=Path("data.csv").read_text())
     assert result.status == 0, result.err
     vectorizer = Vectorizer(**options)

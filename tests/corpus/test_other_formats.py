@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fastbow.corpus import CorpusError, CorpusNote, read_batches, read_corpus
-from fastbow.corpus.decoding import split_lines
+from fastbow.corpus._streams import whole_lines
 
 pytestmark = pytest.mark.filterwarnings("ignore::fastbow.corpus.CorpusNote")
 
@@ -58,7 +58,7 @@ def test_json(tmp_path, content, encoding):
         ('[{"text": "a"}, {"Text": "b"}]', "could each be the text"),
         ('[{"text": "a"}, {"id": 2}]', "record 2 has no 'text'"),
         ('[{"text": ["a"]}]', "row 1 is not a string"),
-        ('[{"text": "a", "label": {"x": 1}}]', "row 1 is nested"),
+        ('[{"text": "a", "label": [[1]]}]', "row 1 is nested"),
     ],
 )
 def test_bad_json(tmp_path, content, cause):
@@ -116,7 +116,9 @@ def test_plain_lines_keep_their_commas(tmp_path):
 @settings(derandomize=True)
 @given(st.lists(st.text("a\r\n\u2028", max_size=4)))
 def test_lines_do_not_depend_on_where_the_pieces_end(pieces):
-    assert list(split_lines(pieces)) == list(io.StringIO("".join(pieces), newline=""))
+    assert [
+        line for block in whole_lines(map(str.encode, pieces)) for line in block.splitlines(True)
+    ] == "".join(pieces).encode().splitlines(True)
 
 
 def test_folder_of_documents(tmp_path):
@@ -132,13 +134,13 @@ def test_folder_of_documents(tmp_path):
         "val/pop/2.TXT": "na na",
         "test/3.txt": "unlabelled",
     }
-    with pytest.warns(CorpusNote, match="Skipped 2 files"):
+    with pytest.warns(CorpusNote, match="Skipped 3 files"):
         corpus = read_corpus(lay_out(tmp_path, files))
     assert list(zip(corpus.texts, corpus.labels, corpus.splits, strict=True)) == [
         ("la\nla", "pop", "train"),
         (ROCK, "rock", "train"),
-        ("na na", "pop", "validation"),
         ("unlabelled", None, "test"),
+        ("na na", "pop", "validation"),
     ]
     assert corpus.rows[1] == "Train/rock/album/7"
 
@@ -164,11 +166,11 @@ def test_folder_of_tables(tmp_path):
     ],
 )
 def test_batches_hold_a_small_part_of_the_file(tmp_path, name, write):
-    rows, text = 40_000, "wordy" * 200
+    rows, text = 80_000, "wordy" * 200
     write(pd.DataFrame({"text": [text] * rows, "label": "x"}), tmp_path / name)
     tracemalloc.start()
     sizes = [len(batch) for batch in read_batches(tmp_path / name, batch_size=500)]
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert sizes == [500] * 80
+    assert sizes == [500] * 160
     assert peak < rows * len(text) / 2

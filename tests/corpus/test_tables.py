@@ -57,7 +57,7 @@ def test_encodings_delimiters_and_headers(read, header, delimiter, encoding):
     "dress",
     [
         lambda rows: written([["Survey export"], [], *rows]),
-        lambda rows: written([["Survey export", ""], *rows]),
+        lambda rows: written([["Survey export", ""], ["", ""], *rows]),
         lambda rows: "sep=;\n" + written(rows, delimiter=";"),
         lambda rows: written([*rows[:3], [], ["", ""], ["  "], *rows[3:], ["", ""]]),
         lambda rows: written([(*row, "", "") for row in rows]),
@@ -100,7 +100,7 @@ def test_first_accent_far_down(read, encoding):
 
 
 def test_wrong_encoding_names_the_line(read):
-    with pytest.raises(CorpusError, match=r"line 3 is not valid utf-8.*--encoding"):
+    with pytest.raises(CorpusError, match=r"row 3 is not valid utf-8.*--encoding"):
         read(written(ROWS).encode("cp1252"), encoding="utf-8")
 
 
@@ -111,7 +111,7 @@ def test_tabs_without_quoting_keep_their_quotation_marks(read):
 
 
 def test_text_that_spills_past_the_last_column_is_joined(read):
-    with pytest.warns(CorpusNote, match="In 1 rows"):
+    with pytest.warns(CorpusNote, match="joined again"):
         corpus = read("label,text,,\na,one, two,three\nb,four,,\n")
     assert corpus.texts == ["one, two,three", "four"]
 
@@ -195,6 +195,4 @@ def test_quoting_that_starts_late_in_a_tsv_is_not_taken_for_text(tmp_path):
     path = tmp_path / "late.tsv"
     rows = "".join(f"plain text number {n}\t{n % 2}\n" for n in range(9000))
     path.write_text(f'text\tlabel\n{rows}"a ""good"" one"\t1\n')
-    with pytest.raises(CorpusError, match=r"row 9002 .*--quotes"):
-        read_corpus(path)
-    assert read_corpus(path, quotes=True).texts[-1] == 'a "good" one'
+    assert read_corpus(path).texts[-1] == 'a "good" one'

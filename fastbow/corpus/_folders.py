@@ -1,0 +1,295 @@
+"""Paths to the files that hold the data, each with what its place says about it."""
+
+import os
+import sys
+import zipfile
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+from fastbow.corpus._formats import first_lines, zip_members
+from fastbow.corpus._names import (
+    SPLITS,
+    TABLE_SUFFIXES,
+    classes_in,
+    is_clutter,
+    is_not_data,
+    natural_key,
+    splits_among,
+    suffix,
+    unlabelled_among,
+    words,
+)
+from fastbow.corpus._read_options import Options, flag, note, shown
+from fastbow.errors import CorpusError
+
+_FEW_FILES, _MANY_LINES = 20, 4
+_LABEL_WORDS = {"label", "labels", "y"}
+_TEXT_WORDS = {"text", "texts", "data", "sentences", "x"}
+
+Parts = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class DataFile:
+    """One input. The readers take it in place of a path, and read it as part of its folder."""
+
+    path: Any  # a Path, or a zipfile.Path
+    name: str = ""  # what its rows are called after, if there are several files
+    split: str | None = None
+    label: str | None = None
+    partitions: dict[str, str | None] = field(default_factory=dict)
+    is_document: bool = False
+    is_unlabelled: bool = False
+    label_file: "DataFile | None" = None
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    def __str__(self) -> str:
+        return "standard input" if self.path == Path("-") else str(self.path)
+
+    def open(self) -> AbstractContextManager[Any]:
+        return nullcontext(sys.stdin.buffer) if self.path == Path("-") else self.path.open("rb")
+
+
+def data_files(paths: Any, options: Options | None = None) -> list[DataFile]:
+    """The files of a path, or of several, in the order in which their rows are read."""
+    options = options or Options()
+    given = list(paths) if isinstance(paths, list | tuple) else [paths]
+    names = [Path(path).name for path in given if not isinstance(path, DataFile)]
+    splits = splits_among(names, are_files=True) if len(given) > 1 else {}
+    files = []
+    for path in given:
+        if isinstance(path, DataFile):
+            files.append(path)
+            continue
+        found = _files_of(Path(path), options)
+        if len(given) > 1:
+            split = splits.get(Path(path).name)
+            found = [
+                replace(file, name=Path(path, file.name).as_posix(), split=file.split or split)
+                for file in found
+            ]
+        files += found
+    if options.label_from_name and len(names) == len(given):
+        classes = classes_in([file.name for file in files])
+        files = [replace(file, label=classes[file.name]) for file in files]
+    if options.label_file:
+        if sum(not file.is_document for file in files) > 1:
+            raise CorpusError(f"{flag('label_file')} goes with one file, or with documents.")
+        files = [replace(file, label_file=DataFile(Path(options.label_file))) for file in files]
+    return files
+
+
+def would_be_read(output: Any, inputs: Iterable[Any]) -> bool:
+    """Whether `output` is one of the inputs' files, or once written would change what they hold."""
+    target = Path(output).resolve()
+    for path in (Path(p) for given in inputs if given for p in _several(given)):
+        if not path.is_dir():
+            if path.resolve() == target or _same(path, target):
+                return True
+            continue
+        listing, folders = _walk(path)
+        with suppress(CorpusError):  # which the reader will raise
+            before = _chosen(listing, Options())
+            if target.exists() and any(_same(file.path, target) for file in before):
+                return True
+            if target.parent in folders and not is_clutter(target.name):
+                name = (*folders[target.parent], target.name)
+                if _chosen({name: target} | listing, Options()) != before:
+                    return True
+    return False
+
+
+def _several(paths: Any) -> Iterable[Any]:
+    return paths if isinstance(paths, list | tuple) else [paths]
+
+
+def _same(path: Path, other: Path) -> bool:
+    return path.exists() and other.exists() and path.samefile(other)
+
+
+def _files_of(root: Path, options: Options) -> list[DataFile]:
+    listing: dict[Parts, Any] = {}
+    if root.is_dir():
+        listing = _walk(root)[0]
+        if options.label_file:
+            listing = {n: p for n, p in listing.items() if not _same(p, Path(options.label_file))}
+    elif root.is_file() and root.suffix.lower() == ".zip" and zipfile.is_zipfile(root):
+        archive = zipfile.Path(root)
+        listing = {tuple(name.split("/")): archive / name for name in zip_members(archive.root)}
+    if not root.is_dir() and len(listing) < 2:
+        is_document = options.format == "documents"
+        return [DataFile(root, root.name * is_document, is_document=is_document)]
+    try:
+        files = _chosen(listing, options)
+        if not files:
+            raise CorpusError("there are no files to read.")
+        read = {f.name for file in files for f in (file, file.label_file) if f}
+        skipped = [name for name in map("/".join, listing) if name not in read]
+        note_skipped(skipped, "that lie outside the data")
+        return _checked(files, options)
+    except CorpusError as error:
+        raise CorpusError(f"{root}: {error}") from error
+
+
+def note_skipped(names: list[str], reason: str) -> None:
+    if names:
+        note(f"Skipped {len(names):,} files {reason}, such as {min(names)!r}.")
+
+
+def _walk(root: Path) -> tuple[dict[Parts, Path], dict[Path, Parts]]:
+    """The visible files by name, and the names of the folders by where they really are."""
+
+    def fail(error: OSError) -> None:
+        raise error
+
+    files, folders = {}, {}
+    for folder, subfolders, names in os.walk(root, onerror=fail, followlinks=True):
+        if (real := Path(folder).resolve()) in folders:
+            subfolders.clear()
+            continue
+        folders[real] = parts = Path(folder).relative_to(root).parts
+        subfolders[:] = sorted(name for name in subfolders if not is_clutter(name))
+        files.update({(*parts, n): Path(folder, n) for n in names if not is_clutter(n)})
+    return files, folders
+
+
+def _places(folders: set[Parts], options: Options) -> Iterator[tuple[Parts, DataFile]]:
+    """What each folder says of its files. Those beside the splits are left out."""
+    children: dict[Parts, set[str]] = defaultdict(set)
+    for folder in folders:
+        for depth, name in enumerate(folder):
+            children[folder[:depth]].add(name)
+    wrapper: Parts = ()
+    while len(children.get(wrapper, ())) == 1 and (*wrapper, *children[wrapper]) in children:
+        wrapper += tuple(children[wrapper])
+    splits, unlabelled = {}, {}
+    for parent, names in children.items():
+        unlabelled[parent] = unlabelled_among(names)
+        found = splits_among([name for name in names if "=" not in name], are_files=False)
+        others = names - found.keys() - unlabelled[parent]
+        # Beside other folders, "train" or "test" may be a class, unless it holds the classes.
+        holds = {name for name in names if (*parent, name) in children}
+        are_splits = not others or (
+            found.keys() <= holds and (len(found) > 1 or not others & holds)
+        )
+        is_likely = len(set(found.values())) > 1 and options.split is not False
+        splits[parent] = found if are_splits or is_likely else {}
+    for folder in folders:
+        place = DataFile(None)
+        for depth, name in enumerate(folder):
+            parent = folder[:depth]
+            key, is_partition, value = map(unquote, name.partition("="))
+            if is_partition:
+                cell = None if value == "__HIVE_DEFAULT_PARTITION__" else value
+                place = replace(place, partitions=place.partitions | {key: cell})
+            elif name in splits[parent] and not place.split:
+                place = replace(place, split=splits[parent][name])
+            elif name in unlabelled[parent] and not place.label:
+                place = replace(place, is_unlabelled=True)
+            elif splits[parent] and not (place.split or place.label):
+                place = replace(place, name="outside")
+            elif not place.label and depth >= len(wrapper):
+                place = replace(place, label=name)
+        yield folder, place
+
+
+def _chosen(listing: dict[Parts, Any], options: Options) -> list[DataFile]:
+    """Judge a folder by its names alone."""
+    visible = [name for name in listing if not is_not_data(name[-1], in_class=True)]
+    places = dict(_places({name[:-1] for name in visible}, options))
+    has_classes = len({(p.split, p.label) for p in places.values() if p.label}) > 1
+    tables, classed, loose = (list[DataFile]() for _ in range(3))
+    for name in sorted(visible, key=natural_key):
+        place = places[name[:-1]]
+        in_class = has_classes and bool(place.label or place.is_unlabelled)
+        is_table = suffix(name[-1]) in TABLE_SUFFIXES
+        if is_not_data(name[-1], in_class and not is_table):
+            continue
+        file = replace(place, path=listing[name], name="/".join(name), is_document=not is_table)
+        if is_table and options.format != "documents":
+            tables.append(replace(file, label=None))
+        elif not place.name:
+            (classed if in_class else loose).append(replace(file, is_document=True))
+    if len(classed) >= max(len(tables), 1) and len({f.label for f in classed}) > bool(tables):
+        # A split with no class folders, as competitions give out, holds unlabelled documents.
+        labelled = {None, *(file.split for file in classed if file.label)}
+        files = classed + [file for file in loose if file.split not in labelled]
+        return sorted(files, key=lambda file: natural_key(tuple(file.name.split("/"))))
+    if any(file.split for file in loose):
+        loose = [file for file in loose if file.split or file.is_unlabelled]
+    if loose and [words(file.name) for file in tables] in ([["labels"]], [["metadata"]]):
+        return [replace(file, label_file=tables[0]) for file in loose]
+    if tables:
+        return _as_tables(tables)
+    by_split = splits_among([file.name for file in loose], are_files=False)
+    if (
+        len(set(by_split.values())) > 1
+        and options.format != "documents"
+        and len(loose) <= _FEW_FILES
+    ):
+        return _as_tables([file for file in loose if set(words(file.name)) & SPLITS.keys()])
+    return loose
+
+
+def _as_tables(files: list[DataFile]) -> list[DataFile]:
+    """Each file holds rows. Its name may tell their split, or that it holds another's labels."""
+    names = {file.name: file.name.rpartition("/")[2] for file in files}
+    splits = splits_among(set(names.values()), are_files=True)
+    unlabelled = unlabelled_among(set(names.values()))
+
+    def gist(file: DataFile) -> Parts:
+        return tuple(w for w in words(file.name) if w not in _LABEL_WORDS | _TEXT_WORDS)
+
+    labels = {gist(file): file for file in files if _LABEL_WORDS & set(words(names[file.name]))}
+    partners = Counter(map(gist, files))
+    labels = {key: file for key, file in labels.items() if partners[key] == 2}
+    return [
+        replace(
+            file,
+            is_document=False,
+            label=None,
+            split=file.split or splits.get(names[file.name]),
+            is_unlabelled=file.is_unlabelled or names[file.name] in unlabelled,
+            label_file=labels.get(gist(file)),
+        )
+        for file in files
+        if labels.get(gist(file)) is not file
+    ]
+
+
+def _checked(files: list[DataFile], options: Options) -> list[DataFile]:
+    """Documents that are themselves tables, or lists of texts, are not documents."""
+    if not files[0].is_document or options.format == "documents":
+        return files
+    classes = classes_in([file.name for file in files])
+    is_file_a_class = len({(file.split, classes[file.name]) for file in files}) == len(files)
+    has_classes = len({file.label for file in files} - {None}) > 1
+    if options.format or (options.label_from_name and is_file_a_class):
+        tables = zip(_as_tables(files), files, strict=False)
+        return [replace(t, label=f.label) for t, f in tables] if has_classes else _as_tables(files)
+    if has_classes or files[0].label_file or options.label_from_name:
+        return files
+    heads = [first_lines(file, options) for file in files[:_FEW_FILES]]
+    if all(is_table for is_table, _ in heads):
+        return _as_tables(files)
+    is_list = all(len(lines) >= _MANY_LINES and all(lines) for _, lines in heads)
+    is_named = all(label and not label[0].isdecimal() for label in classes.values())
+    if (
+        is_list
+        and is_named
+        and is_file_a_class
+        and len(files) <= _FEW_FILES
+        and options.label is None
+    ):
+        raise CorpusError(
+            f"the files {shown(classes)} could each be a document, or a class with a text a line. "
+            f"Pass {flag('label_from_name')} for classes, or --format documents or lines."
+        )
+    return files

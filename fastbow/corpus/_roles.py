@@ -1,0 +1,226 @@
+"""Which column holds the text, which the label, and so on."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from fastbow.corpus._cells import (
+    MAX_DEPTH,
+    Column,
+    Roles,
+    Table,
+    are_flags,
+    by_key,
+    is_empty,
+    reach,
+    truth,
+)
+from fastbow.corpus._read_options import ROLES, Options, flag, listed, shown
+from fastbow.errors import CorpusError
+
+# The first name of each role wins over the others.
+USUAL_NAMES = {
+    "text": (
+        *("text", "texts", "body", "comment", "comment text", "content", "description"),
+        *("document", "lyrics", "message", "query", "question", "review", "review text"),
+        *("sentence", "sms", "tweet", "utterance"),
+    ),
+    "label": (
+        *("label", "labels", "cats", "category", "class", "genre", "intent", "sentiment"),
+        *("tag", "tags", "target", "topic"),
+    ),
+    "split": ("split",),
+}
+VERDICTS = {"accept", "reject", "ignore"}
+_NOT_CLASSES = ("author", "date", "time", "timestamp", "user")
+_NUMBER_OR_DATE = re.compile(r"[-+]?\d[\d\s.,:/TZ+-]*( ?[AP]M)?( [A-Z]{3}[-+\d:]*)?")
+
+
+def is_number_or_date(cell: object) -> bool:
+    if isinstance(cell, str):
+        return len(cell) < 100 and bool(_NUMBER_OR_DATE.fullmatch(cell.strip()))
+    return not isinstance(cell, bytes | list | dict)
+
+
+def plain_name(name: object) -> str:
+    """A name without the differences that people do not mean: case, spacing, underscores."""
+    text = unicodedata.normalize("NFKC", str(name)[:1000])
+    return " ".join(text.casefold().replace("_", " ").split())
+
+
+def repeats(cells: Sequence[Any]) -> bool:
+    """Whether the cells look like classes: a few values, used again and again."""
+    return bool(cells) and len(set(map(str, cells))) <= len(cells) / 2
+
+
+def is_prose(cells: Sequence[Any]) -> bool:
+    """Whether the cells look like texts: phrases, most of them different."""
+    phrases = {
+        cell
+        for cell in cells
+        if (isinstance(cell, str) or (isinstance(cell, bytes) and b"\0" not in cell))
+        and (len(cell[:1000].split(maxsplit=1)) > 1 or not cell.isascii())
+        and not is_number_or_date(cell)
+    }
+    return len(phrases) > len(cells) / 2
+
+
+def find_roles(
+    table: Table, options: Options, like: Mapping[str, list[str]] | None = None
+) -> tuple[Roles, list[str]]:
+    """Take the columns that the user named, and the others where only one can be meant.
+
+    `like` has the columns of the data's main file. Also return the text columns left out.
+    """
+    chooser = _Chooser(table)
+    roles: dict[str, list[Column]] = {}
+    for role in ROLES:
+        if (wish := getattr(options, role)) is not None:
+            roles[role] = chooser.named(role, listed(wish))
+    for role in ("text", "label"):
+        saved, others = listed(options.saved_columns.get(role)), (like or {}).get(role, [])
+        if role in roles:
+            continue
+        if saved and _must_have(table, saved):
+            roles[role] = chooser.named(role, saved, ", which the model was trained on")
+        elif others and all(map(chooser.matches, others)):
+            roles[role] = chooser.named(role, others)
+    if "split" not in roles:
+        roles["split"] = chooser.take(chooser.usual("split")[:1])
+    if not roles.get("text"):
+        roles["text"] = chooser.take(chooser.text())
+    if "label" not in roles:
+        # Beside a file that has labels, a test file's other columns are not labels.
+        roles["label"] = chooser.take(chooser.label(by_looks=like is None or "label" not in like))
+    left_out = [column.name for column in chooser.free() if is_prose(column.sample)]
+    keep = table.columns if options.keep is True else chooser.named("keep", listed(options.keep))
+    return Roles(*(roles.get(role, []) for role in ROLES), keep), left_out  # type: ignore[call-arg]
+
+
+def _must_have(table: Table, saved: list[str]) -> bool:
+    """Plain lines have no columns to miss, and numbers name only a table without a header."""
+    if table.names == "none" or (table.names == "numbers" and len(table.columns) == 1):
+        return False
+    return table.names == "numbers" or not all(map(str.isdecimal, saved))
+
+
+def _leaves(columns: Iterable[Column]) -> Iterator[Column]:
+    """The columns, with the fields of records in place of the records."""
+    for column in columns:
+        fields = by_key(column.sample) if len(column.path) < MAX_DEPTH else {}
+        are_scores = all(map(are_flags, fields.values()))
+        if not fields or (are_scores and isinstance(column.sample[0], dict)):
+            yield column
+            continue
+        depth = column.depth + (MAX_DEPTH if isinstance(column.sample[0], list) else 1)
+        yield from _leaves(
+            Column(f"{column.name}.{key}", column.key, cells, (*column.path, key), depth)
+            for key, cells in fields.items()
+        )
+
+
+def _last_name(column: Column) -> str:
+    return plain_name(column.path[-1] if column.path else column.name)
+
+
+def _shallowest(columns: list[Column]) -> list[Column]:
+    least = min((column.depth for column in columns), default=0)
+    return [column for column in columns if column.depth == least]
+
+
+class _Chooser:
+    def __init__(self, table: Table) -> None:
+        self.table = table
+        self.leaves = list(_leaves(table.columns))
+        self.taken: set[tuple[str, tuple[str, ...]]] = set()
+
+    def take(self, columns: list[Column]) -> list[Column]:
+        self.taken.update((column.key, column.path) for column in columns)
+        return columns
+
+    def free(self, looks_right: Callable[[Sequence[Any]], bool] = lambda _: True) -> list[Column]:
+        free = (column for column in self.leaves if (column.key, column.path) not in self.taken)
+        return [column for column in free if looks_right(column.sample)]
+
+    def matches(self, name: str) -> list[Column]:
+        """Find by the exact name, the name in any letter case, a number from 1, or a path."""
+        own = self.table.columns
+        known = [*own, *(column for column in self.leaves if column.path)]
+        found = [column for column in known if column.name == name] or [
+            column for column in known if plain_name(column.name) == plain_name(name)
+        ]
+        if not found and name.isdecimal():
+            return [own[int(name) - 1]] if 1 <= int(name) <= len(own) else []
+        key, *path = name.split(".")
+        for column in () if found or not path else self.matches(key):
+            cells = [cell for value in column.sample if not is_empty(cell := reach(value, path))]
+            found += [Column(name, column.key, cells, tuple(path))] * bool(cells)
+        return found
+
+    def named(self, role: str, names: list[str], why: str = "") -> list[Column]:
+        columns = []
+        for name in dict.fromkeys(names):
+            found = self.matches(name)
+            if not found and self.table.may_grow and role not in ("text", "keep"):
+                key, *path = name.split(".")
+                found = [Column(name, key, path=tuple(path), depth=-1)]
+            if not found or (len(found) > 1 and role not in ("label", "keep")):
+                problem = "several columns are" if found else "no column is"
+                raise self.unclear(role, f"{problem} named {shown([name])}{why}")
+            columns += found
+        return self.take(columns)
+
+    def usual(self, role: str) -> list[Column]:
+        names = USUAL_NAMES[role]
+        found = _shallowest([column for column in self.free() if _last_name(column) in names])
+        return [column for column in found if _last_name(column) == names[0]] or found
+
+    def text(self) -> list[Column]:
+        if len(self.leaves) == 1:
+            return self.leaves
+        prose = self.free(is_prose)
+        # A column of a few search words is not the text, even if it is called "query".
+        found = [
+            column
+            for column in self.usual("text")
+            if _last_name(column) == "text"
+            or not (prose and (repeats(column.sample) or not column.sample))
+        ]
+        prose = _shallowest(prose)
+        found = found or [c for c in prose if "text" in _last_name(c).split()] or prose
+        if len(found) != 1:
+            raise self.unclear("text", "no column is clearly the text", found)
+        return found
+
+    def label(self, by_looks: bool) -> list[Column]:
+        found = self.usual("label")
+        for column in self.free(lambda cells: bool(found) and "reject" in cells):
+            if _last_name(column) == "answer" and VERDICTS.issuperset(map(str, column.sample)):
+                raise self.unclear("label", "", [*found, column])
+        if not found and by_looks:
+            found = _shallowest(self.free(repeats))
+            found = [c for c in found if _last_name(c) not in _NOT_CLASSES] or found
+            flags = _shallowest(self.free(lambda cells: bool(cells) and are_flags(cells)))
+            if _are_indicators(flags) and all(column in flags for column in found):
+                return flags
+        if len({column.name for column in found}) > 1 or any(c.depth >= MAX_DEPTH for c in found):
+            raise self.unclear("label", "a list of records may hold the label", found)
+        return found
+
+    def unclear(self, role: str, problem: str, rivals: Sequence[Column] = ()) -> CorpusError:
+        if len(rivals) > 1:
+            problem = f"{shown([column.name for column in rivals])} could each be the {role}"
+        several = ", which can be repeated to take several" * (role in ("text", "label"))
+        return CorpusError(
+            f"{problem}. The columns are {shown([column.name for column in self.leaves])}. "
+            f"Choose by name or number with {flag(role)}{several}."
+        )
+
+
+def _are_indicators(flags: list[Column]) -> bool:
+    """Two columns of yes and no may be a label and something else, unless they are opposites."""
+    if len(flags) != 2:
+        return len(flags) > 2
+    first, second = ([truth(cell) for cell in column.sample] for column in flags)
+    return first == [not answer for answer in second]

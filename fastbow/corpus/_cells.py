@@ -23,7 +23,6 @@ _TRUTHS = {
     **dict.fromkeys(["1", "1.0", "true", "yes", "y", "t", "x"], True),
     **dict.fromkeys(["0", "0.0", "false", "no", "n", "f"], False),
 }
-_EMPTY, _BREAK = (pa.scalar(text, pa.large_string()) for text in ("", "\n"))
 
 Cells = Any
 """A column's cells: an Arrow array, or a list where Python did the parsing."""
@@ -128,8 +127,9 @@ def texts_of(block: Block, columns: list[Column]) -> pa.ChunkedArray:
     """The columns' texts, joined with line breaks."""
     texts, *others = (_strings(cells_of(block, column), block.numbers) for column in columns)
     for more in others:
-        both = pc.and_(pc.not_equal(texts, _EMPTY), pc.not_equal(more, _EMPTY))
-        texts = pc.binary_join_element_wise(texts, more, pc.if_else(both, _BREAK, _EMPTY))
+        both = pc.and_(pc.not_equal(texts, ""), pc.not_equal(more, ""))
+        breaks = pc.if_else(both, "\n", "").cast(pa.large_string())
+        texts = pc.binary_join_element_wise(texts, more, breaks)
     return chunked(texts)
 
 
@@ -138,7 +138,7 @@ def _strings(cells: Cells, numbers: np.ndarray) -> Any:
         array = pa.array(cells, pa.large_string()) if isinstance(cells, list) else cells
         if "string" in str(array.type) or "binary" in str(array.type):
             array = array.cast(pa.large_string())
-            return array.fill_null(_EMPTY) if array.null_count else array
+            return array.fill_null("") if array.null_count else array
     return pa.array(map(_text, as_list(cells), numbers), pa.large_string())
 
 

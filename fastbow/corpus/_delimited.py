@@ -19,7 +19,7 @@ from fastbow._support import limits
 from fastbow.corpus._cells import SAMPLE_ROWS, Block, Roles, Table
 from fastbow.corpus._header import Layout, filled_cells, filled_width, named_header
 from fastbow.corpus._read_options import Options, flag
-from fastbow.corpus._roles import repeats
+from fastbow.corpus._roles import is_sentence, repeats
 from fastbow.corpus._streams import SAMPLE_BYTES, arrow_stream, not_utf8, whole_lines
 from fastbow.errors import CorpusError
 
@@ -64,30 +64,48 @@ class Dialect(NamedTuple):
         )
 
     def rows(self, sample: str) -> list[list[str]]:
-        rows = filter(filled_width, self.reader(io.StringIO(sample, newline="")))
-        return list(itertools.islice(rows, _JUDGED_ROWS))
+        return list(filter(filled_width, self.reader(io.StringIO(sample, newline=""))))
 
 
 def find_dialect(sample: str, options: Options, promised: str) -> Dialect:
     """The delimiter that makes the best table. The file's name may have `promised` one."""
 
     def merit(dialect: Dialect) -> tuple[Any, ...]:
-        rows, mark = dialect.rows(sample), dialect.delimiter
+        rows, mark = dialect.rows(sample)[:_JUDGED_ROWS], dialect.delimiter
         header = named_header(rows, options)
         is_named = header is not None and (len(rows[header]) > 1 or mark == promised)
         width, evenness = _shape(rows[header or 0 :])
-        has_classes = width > 1 and any(repeats(filled_cells(rows, i)) for i in (0, 1, width - 1))
+        has_classes = _has_classes(rows)
         in_prose = not dialect.spaced and 2 * sample.count(f"{mark} ") > sample.count(mark)
         if mark != promised and (width == 1 or (in_prose and not has_classes and not is_named)):
             evenness = 0
         is_table = width > 1 and evenness > 0.5
-        is_clean = not any(cell.count('"') % 2 for row in rows for cell in row[:1] + row[-1:])
         fits = round(evenness, 1)
-        return is_named and is_table, is_named, is_table, fits, has_classes, not in_prose, is_clean
+        return is_named and is_table, is_named, is_table, fits, has_classes, not in_prose
 
     marks = options.delimiter or dict.fromkeys(promised + _DELIMITERS)
     present = [mark for mark in marks if mark in sample or mark == promised] or list(marks)[:1]
-    return max((_quoting(sample, mark, options) for mark in present), key=merit)
+    return _unambiguous(
+        max((_quoting(sample, m, options) for m in present), key=merit), sample, options
+    )
+
+
+def _unambiguous(dialect: Dialect, sample: str, options: Options) -> Dialect:
+    """Two stray quotes in a file that does no quoting look like one cell of several rows."""
+    if dialect.delimiter == "\t" and dialect.quote and options.quotes is None:
+        rows, raw = dialect.rows(sample), dialect._replace(quote=None).rows(sample)
+        if len(rows) < len(raw) and _shape(raw) == (max(_shape(rows)[0], 2), 1):
+            raise CorpusError(
+                "a pair of quotation marks spans what could be several rows. Pass --quotes if they "
+                "enclose a cell, or --no-quotes if they are text (quotes=True or False in Python)."
+            )
+    return dialect
+
+
+def _has_classes(rows: list[list[str]]) -> bool:
+    width = _shape(rows)[0]
+    columns = (filled_cells(rows, i) for i in range(min(width, _JUDGED_ROWS)))
+    return width > 1 and any(repeats(c) and not all(map(is_sentence, c)) for c in columns)
 
 
 def _shape(rows: list[list[str]]) -> tuple[int, float]:
@@ -138,7 +156,7 @@ def _quoting_signs(sample: str, dialect: Dialect) -> tuple[bool, bool]:
 
 def holds_a_table(sample: str, dialect: Dialect, options: Options) -> bool:
     """Whether a file whose name says nothing has columns, and not just commas in its sentences."""
-    rows = dialect.rows(sample)
+    rows = dialect.rows(sample)[:_JUDGED_ROWS]
     header = named_header(rows, options)
     if header is not None and len(rows[header]) > 1:
         return True
@@ -146,13 +164,13 @@ def holds_a_table(sample: str, dialect: Dialect, options: Options) -> bool:
         return False
     if sum(sum(map(bool, row)) > 1 for row in rows) <= len(rows) / 2:
         return False
-    return dialect.delimiter == "\t" or any(repeats(filled_cells(rows, i)) for i in (0, 1))
+    return dialect.delimiter == "\t" or _has_classes(rows)
 
 
 def delimited_table(pieces: Iterable[bytes], dialect: Dialect, options: Options) -> Table:
     blocks = whole_lines(pieces)
     first = b"".join(itertools.islice(blocks, 2))  # A last line with no end comes by itself.
-    lines = (line.decode(errors="replace") for line in _lines_of(first))
+    lines = (line.decode("utf-8-sig", "replace") for line in _lines_of(first))
     head = list(itertools.islice(enumerate(dialect.reader(lines), 1), SAMPLE_ROWS))
     layout = Layout(head, options, dialect.delimiter)
     width = max(_shape([row for _, row in head if row])[0], layout.width)
@@ -195,17 +213,19 @@ class _Parser:
             # Writers quote only the cells that need it, so the first quote may come late.
             if not is_settled and (at := block.find(b'"')) >= 0:
                 is_settled = True
-                if self.number or at > SAMPLE_BYTES // 2:
-                    sample = block[block.rfind(b"\n", 0, at) + 1 :][:SAMPLE_BYTES]
-                    if self.dialect.quote != "'":
-                        found = _quoting(
-                            sample.decode(errors="replace"), self.dialect.delimiter, self.options
-                        )
-                        self.dialect = found._replace(spaced=self.dialect.spaced)
+                if (self.number or at > SAMPLE_BYTES // 2) and self.dialect.quote != "'":
+                    self._settle(block[block.rfind(b"\n", 0, at) + 1 :][:SAMPLE_BYTES])
             end = _regular_end(block, self.dialect) if fresh else 0
             parsed = end and self._in_arrow(memoryview(block)[:end])
             rest = block[end:] if parsed else b""
             yield parsed or self._in_python(block)
+
+    def _settle(self, data: bytes) -> None:
+        sample = data.decode(errors="replace")
+        found = _quoting(sample, self.dialect.delimiter, self.options)
+        self.dialect = _unambiguous(
+            found._replace(spaced=self.dialect.spaced), sample, self.options
+        )
 
     def _in_arrow(self, block: memoryview) -> tuple[np.ndarray, list[Any]] | None:
         layout = self.layout

@@ -61,6 +61,8 @@ def data_files(paths: Any, options: Options | None = None) -> list[DataFile]:
     """The files of a path, or of several, in the order in which their rows are read."""
     options = options or Options()
     given = list(paths) if isinstance(paths, list | tuple) else [paths]
+    if not given:
+        raise CorpusError("The list of paths is empty.")
     names = [Path(path).name for path in given if not isinstance(path, DataFile)]
     splits = splits_among(names, are_files=True) if len(given) > 1 else {}
     files = []
@@ -179,7 +181,9 @@ def _places(folders: set[Parts], options: Options) -> Iterator[tuple[Parts, Data
         are_splits = not others or (
             found.keys() <= holds and (len(found) > 1 or not others & holds)
         )
-        is_likely = len(set(found.values())) > 1 and options.split is not False
+        is_likely = options.split is not False and (
+            len(found) > len(others) or {"train", "test"} <= {*found.values()}
+        )
         splits[parent] = found if are_splits or is_likely else {}
     for folder in folders:
         place = DataFile(None)

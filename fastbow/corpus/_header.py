@@ -8,13 +8,12 @@ from typing import Any
 
 from fastbow.corpus._cells import Column, is_empty
 from fastbow.corpus._read_options import Options, flag, listed, note, shown
-from fastbow.corpus._roles import USUAL_NAMES, is_number_or_date, plain_name, repeats
+from fastbow.corpus._roles import USUAL_NAMES, is_number_or_date, is_sentence, plain_name, repeats
 from fastbow.errors import CorpusError
 
 _MAX_TITLE_ROWS = 20
 _MAX_HEADER_ROWS = 3
-_MAX_NAME_WORDS = 3
-_MAX_NAME_LENGTH = 40
+_MANY_ROWS = 100
 _NO_NUMBER = ("-", "?", "n/a", "na", "nan", "none", "null", "unknown")
 
 Row = Sequence[Any]
@@ -102,7 +101,7 @@ def named_header(rows: Sequence[Row], options: Options) -> int | None:
         if (len(found) > 1 and (names or index == 0)) or (
             names
             and is_first
-            and not any(map(_is_sentence, row))
+            and not any(map(is_sentence, row))
             and (_count(row) > 1 or _usual_width(below) == filled_width(row))
         ):
             return index
@@ -129,15 +128,14 @@ def _locate(head: list[tuple[int, Row]], options: Options) -> tuple[Row, int]:
     top = _title_rows(rows) if named is None else named
     number, row = head[top]
     is_header = named is not None or _is_header(rows[top:])
+    if named and any(
+        _count(above) > 1 and _recurs(above, rows[i + 1 :]) for i, above in enumerate(rows[:top])
+    ):
+        return row, 1  # Sorting the lines has moved the header down.
     # A title is told from data by the header or the gap below it, or by its missing cells.
     for (above, title), (following, _) in itertools.pairwise(head[: top + 1]):
-        fits = (
-            len(title) >= len(row)
-            and following == above + 1
-            and not is_header
-            and title[0] != "sep="
-        )
-        if fits or (_count(title) > 1 and _recurs(title, rows[top + 1 :])):
+        is_like_data = len(title) >= len(row) and following == above + 1 and title[0] != "sep="
+        if is_like_data and not is_header:
             raise _unclear(above, title)
     if is_header is None:
         raise _unclear(number, row)
@@ -182,7 +180,7 @@ def _oddities(row: Row, below: Sequence[Row]) -> tuple[list[Any], list[Any]] | N
             return None
         if all(map(is_number_or_date, cells)):
             above_numbers += [cell] * (plain_name(cell) not in _NO_NUMBER)
-        elif repeats(cells) and not (_is_sentence(cell) and any(map(_is_sentence, cells))):
+        elif repeats(cells) and not (is_sentence(cell) and any(map(is_sentence, cells))):
             above_classes.append(cell)
     return above_numbers, above_classes
 
@@ -200,17 +198,21 @@ def _is_header(rows: list[Row]) -> bool | None:
     above_numbers, above_classes = odd
     if len(names) > 1 and (above_numbers or any(map(_asks, above_classes))):
         return True
-    if any(map(_is_sentence, names)):
-        return None if any(map(_is_sentence, above_classes)) else False
-    # A short text of a rare class stands out too, but it has spaces as the texts below do.
+    if any(map(is_sentence, names)):
+        return None if any(map(is_sentence, above_classes)) else False
+    if len(names) == 1:
+        is_word = str(names[0]).isidentifier()
+        return (is_word and bool(below) and all(" " in "".join(map(str, r)) for r in below)) or None
+    # A short text of a rare class stands out too. Names are written alike, or classes not rare.
+    spelled = [str(name).strip() for name in names]
+    are_alike = all(map(str.istitle, spelled)) or all(
+        name.isidentifier() and name[0].isupper() == spelled[0][0].isupper() for name in spelled
+    )
     for column, cell in enumerate(row):
-        cells = filled_cells(below, column)
-        share = sum(" " in str(other) for other in cells) / max(len(cells), 1)
-        if len(names) == 1 and str(cell).isidentifier() and share == 1:
-            return True
         if cell in above_classes:
-            lone = sum(count == 1 for count in Counter(map(str, cells)).values())
-            if not lone or all(str(name).strip().isidentifier() for name in names):
+            counts = Counter(map(str, filled_cells(below, column)))
+            is_unlike = all(name[0].isupper() != str(cell)[0].isupper() for name in counts)
+            if are_alike or (min(counts.values()) > 1 and (is_unlike or len(below) >= _MANY_ROWS)):
                 return True
     return None
 
@@ -222,10 +224,6 @@ def _further_header_rows(rows: list[Row]) -> int:
         if not odd or not odd[0] or len(odd[0] + odd[1]) < 2:
             return count
     return min(len(rows), _MAX_HEADER_ROWS - 1)
-
-
-def _is_sentence(cell: object) -> bool:
-    return len(str(cell)) > _MAX_NAME_LENGTH or len(str(cell).split()) > _MAX_NAME_WORDS
 
 
 def _asks(cell: object) -> bool:

@@ -92,6 +92,7 @@ class _Fields:
         self.keeps_all = options.keep is True
         self.keys = dict.fromkeys(column.key for column in roles.used)
         self.text_keys = [column.key for column in roles.text]
+        self.text_paths = [(column.key, *column.path) for column in roles.text]
         # The columns were chosen by the first records. These keys would have changed the choice.
         known = {column.key for column in columns}
         self.late = {
@@ -111,9 +112,12 @@ class _Fields:
                 )
         if record.keys().isdisjoint(self.text_keys):
             problem = f"record {number} has no {shown(self.text_keys)}, only [{shown(record)}]."
-            self.options.reject(f"{line or json.dumps(record)}\n".encode(), problem)
-            return False
-        return True
+        elif any(type(reach(record, path)) in (list, dict) for path in self.text_paths):
+            problem = f"the text in row {number} is not a string. A dot in --text reaches inside."
+        else:
+            return True
+        self.options.reject(f"{line or json.dumps(record)}\n".encode(), problem)
+        return False
 
     def block(self, records: list[tuple[int, Record]]) -> Block:
         if self.keeps_all:
@@ -211,8 +215,9 @@ def _in_arrow(
         table.validate(full=True)
     except pa.ArrowException:
         return None
-    if len(table) != len(lines):
-        return None
+    floats = (column for column in table.columns if column.type == pa.float64())
+    if len(table) != len(lines) or any((pc.max(pc.abs(c)).as_py() or 0) >= 2**53 for c in floats):
+        return None  # The numbers may have been integers that a float does not hold.
     block = Block(numbers, {key: table[key] for key in fields.keys}, lines)
     # To Arrow, a record without the text's key is one whose text is null.
     texts = as_arrow(cells_of(block, fields.roles.text[0]))

@@ -51,12 +51,11 @@ def check_lines(sample: str, options: Options) -> None:
             )
 
 
-def checked(corpus: Corpus, options: Options) -> Corpus:
+def checked(corpus: Corpus, counts: Any, options: Options) -> Corpus:
     """The corpus with its labels as they were meant."""
     labels = corpus.labels
     if labels is None:
         return corpus
-    counts = class_counts(labels)
     if list in (kinds := set(map(type, labels))) or Tags in kinds:
         given = [label for label in labels if label is not None]
         is_single = all(type(label) is Tags and len(label) == 1 for label in given)

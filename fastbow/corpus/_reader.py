@@ -4,7 +4,7 @@ import itertools
 import lzma
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -22,8 +22,8 @@ from fastbow.corpus._label_checks import checked
 from fastbow.corpus._label_files import LABEL_KEY, labels_in, with_labels
 from fastbow.corpus._names import SPLITS
 from fastbow.corpus._read_options import Options, flag, note, shown
-from fastbow.corpus._result import Corpus, Reading, counted, joined, sliced
-from fastbow.corpus._roles import find_roles, is_number_or_date
+from fastbow.corpus._result import Corpus, Reading, class_counts, counted, joined, sliced
+from fastbow.corpus._roles import ColumnError, find_roles, is_number_or_date
 from fastbow.corpus._streams import BLOCK_BYTES, NotTextError, decompressed, read_whole, utf8_pieces
 from fastbow.errors import CorpusError
 
@@ -80,10 +80,12 @@ def read_all(path: Any, options: Options, keep_texts: Callable[[Any], Any] | Non
     with _blaming(path):
         if not parts:
             raise CorpusError("there are no rows.")
-        corpus = checked(joined(parts), options)
+        whole = joined(parts)
+        classes = class_counts(whole.labels)
+        corpus = checked(whole, classes, options)
     if count := sum(map(len, empty)):
         note(f"Empty texts: {count:,}. The first is in row {next(filter(len, empty))[0]}.")
-    return counted(corpus)
+    return counted(corpus, classes if corpus.labels is whole.labels else None)
 
 
 def read_batches(
@@ -98,13 +100,16 @@ def read_batches(
     for part in _parts(path, Options(batch_size=batch_size, **options)):
         waiting.append(part)
         # Kept fields can change their types from one part to the next.
-        is_due = options.get("keep") or sum(p.text_array.nbytes for p in waiting) >= _BATCH_BYTES
-        if is_due or sum(map(len, waiting)) >= batch_size:
-            whole = joined(waiting)
-            end = len(whole) if is_due else len(whole) - len(whole) % batch_size
+        count, is_alone = sum(map(len, waiting)), options.get("keep")
+        if (
+            is_alone
+            or count >= batch_size
+            or sum(p.text_array.nbytes for p in waiting) >= _BATCH_BYTES
+        ):
+            whole, end = joined(waiting), count if is_alone else count - count % batch_size or count
             for start in range(0, end, batch_size):
                 yield counted(sliced(whole, slice(start, start + batch_size)))
-            waiting = [sliced(whole, slice(end, None))] * (end < len(whole))
+            waiting = [sliced(whole, slice(end, None))] * (end < count)
     if waiting:
         yield counted(joined(waiting))
 
@@ -125,24 +130,23 @@ def _parts(path: Any, options: Options) -> Iterator[Corpus]:
         for source in ([list(run)] if is_document else ([file] for file in run))
     ]
     # The training file decides the columns: a test file may lack some.
-    main = next((s for s in sources if s[0].split == "train"), sources[0] if sources else None)
-    with ExitStack() as stack:
-        opened = main and stack.enter_context(_opened(main, options, reading, None))
+    main = next((source for source in sources if source[0].split == "train"), sources[0])
+    with _opened(main, options, reading, None) as first:
         for source in sources:
-            with ExitStack() as inner:
-                try:
-                    table, roles = (
-                        opened
-                        if opened and source is main
-                        else inner.enter_context(_opened(source, options, reading, reading.columns))
-                    )
-                except CorpusError as error:
-                    if source[0].split or not (main and main[0].split) or isinstance(path, list):
-                        raise
-                    note(f"Skipped a file beside the splits. {error}")
-                    continue
-                with _blaming(source[0] if len(source) == 1 else path):
+            file, like = source[0], reading.columns
+            # A table beside the splits is data only if it has their text.
+            is_stray = main[0].split and not file.split and not isinstance(path, list)
+            asked = replace(options, text=like.get("text")) if is_stray else options
+            opening = (
+                nullcontext(first) if source is main else _opened(source, asked, reading, like)
+            )
+            try:
+                with opening as (table, roles), _blaming(file if len(source) == 1 else path):
                     yield from _table_parts(source, table, roles, options, reading)
+            except ColumnError:
+                if not is_stray:
+                    raise
+                note(f"Skipped {file}, which lacks the columns of the splits.")
 
 
 @contextmanager
@@ -151,32 +155,31 @@ def _opened(
 ) -> Iterator[tuple[Table, Roles]]:
     """One file's table, or a table of documents, and the columns to take from it."""
     file = source[0]
-    with ExitStack() as stack:
+    has_own = not (file.label_file or (options.label_from_name and not file.is_document))
+    asked = options if has_own else replace(options, label=False)
+    asked = replace(asked, raw_json=False) if file.partitions else asked  # They are not in it.
+    with file.open() as stream:
         with _blaming(file):
             if file.is_document:
                 table = _documents_table(source, options)
             else:
-                own = replace(options, label=False) if file.label_file else options
-                table = file_table(stack.enter_context(file.open()), file.path.name, own)
-                table = _with_partitions(table, file.partitions)
-            has_own = not (file.label_file or (options.label_from_name and not file.is_document))
-            asked = options if has_own else replace(options, label=False)
+                table = _with_partitions(file_table(stream, file.path.name, asked), file.partitions)
             try:
                 roles, left_out = find_roles(table, asked, like)
-            except CorpusError:
+            except ColumnError:
                 if like is None or not (file.split == "test" or file.is_unlabelled):
                     raise
                 roles, left_out = find_roles(table, replace(options, label=False), like)
-        if like is None and table.names != "none":
-            named = {"text": roles.text, "label": roles.label}
-            for role, columns in named.items():
-                if columns:
-                    reading.columns[role] = list(dict.fromkeys(c.name for c in columns))
-            reading.left_out = left_out
+        named = {"text": roles.text, "label": roles.label} if table.names != "none" else {}
+        names = {role: list(dict.fromkeys(c.name for c in v)) for role, v in named.items() if v}
+        if like is None:
+            reading.columns, reading.left_out = names, left_out
+        elif any(like.get(role) != names[role] for role in names):
+            note(f"Read {file} by other columns: {shown([n for v in names.values() for n in v])}.")
         if file.label_file and options.label is not False:
-            with _blaming(file.label_file), file.label_file.open() as stream:
-                plain = Options(label=False, encoding=options.encoding)
-                labels = labels_in(file_table(stream, file.label_file.path.name, plain), options)
+            with _blaming(file.label_file), file.label_file.open() as own:
+                plain = Options(encoding=options.encoding, label_file=file.label_file)
+                labels = labels_in(file_table(own, file.label_file.path.name, plain), options)
             with _blaming(file):
                 table = with_labels(table, *labels)
             roles = roles._replace(label=[Column("label", LABEL_KEY)])

@@ -140,9 +140,9 @@ def names_in(label: Any) -> Sequence[Any]:
     return label if isinstance(label, list) else (label,)
 
 
-def counted(corpus: Corpus) -> Corpus:
+def counted(corpus: Corpus, classes: Counter[Any] | None = None) -> Corpus:
     """Add the corpus to its `reading`."""
     corpus.reading.rows += len(corpus)
-    corpus.reading.classes += class_counts(corpus.labels)
+    corpus.reading.classes += classes or class_counts(corpus.labels)
     corpus.reading.splits += class_counts(corpus.splits)
     return corpus

@@ -32,9 +32,14 @@ USUAL_NAMES = {
     ),
     "split": ("split",),
 }
+_MAX_NAME_WORDS, _MAX_NAME_LENGTH = 3, 40
 VERDICTS = {"accept", "reject", "ignore"}
 _NOT_CLASSES = ("author", "date", "time", "timestamp", "user")
 _NUMBER_OR_DATE = re.compile(r"[-+]?\d[\d\s.,:/TZ+-]*( ?[AP]M)?( [A-Z]{3}[-+\d:]*)?")
+
+
+class ColumnError(CorpusError):
+    """The table lacks a column, or has several that could be meant."""
 
 
 def is_number_or_date(cell: object) -> bool:
@@ -52,6 +57,11 @@ def plain_name(name: object) -> str:
 def repeats(cells: Sequence[Any]) -> bool:
     """Whether the cells look like classes: a few values, used again and again."""
     return bool(cells) and len(set(map(str, cells))) <= len(cells) / 2
+
+
+def is_sentence(cell: object) -> bool:
+    """Whether the cell is too long to be a name."""
+    return len(str(cell)) > _MAX_NAME_LENGTH or len(str(cell).split()) > _MAX_NAME_WORDS
 
 
 def is_prose(cells: Sequence[Any]) -> bool:
@@ -78,31 +88,22 @@ def find_roles(
     for role in ROLES:
         if (wish := getattr(options, role)) is not None:
             roles[role] = chooser.named(role, listed(wish))
-    for role in ("text", "label"):
-        saved, others = listed(options.saved_columns.get(role)), (like or {}).get(role, [])
-        if role in roles:
-            continue
-        if saved and _must_have(table, saved):
-            roles[role] = chooser.named(role, saved, ", which the model was trained on")
-        elif others and all(map(chooser.matches, others)):
-            roles[role] = chooser.named(role, others)
+    for wishes, is_firm in ((options.saved_columns, True), (like or {}, False)):
+        for role in ("text", "label") if chooser.applies(listed(wishes.get("text"))) else ():
+            names = listed(wishes.get(role))
+            if names and role not in roles and (is_firm or all(map(chooser.matches, names))):
+                roles[role] = chooser.named(role, names, ", which the model was trained on")
     if "split" not in roles:
         roles["split"] = chooser.take(chooser.usual("split")[:1])
     if not roles.get("text"):
         roles["text"] = chooser.take(chooser.text())
     if "label" not in roles:
         # Beside a file that has labels, a test file's other columns are not labels.
-        roles["label"] = chooser.take(chooser.label(by_looks=like is None or "label" not in like))
+        by_looks = "label" not in (like or {}) or table.names == "numbers"
+        roles["label"] = chooser.take(chooser.label(by_looks))
     left_out = [column.name for column in chooser.free() if is_prose(column.sample)]
     keep = table.columns if options.keep is True else chooser.named("keep", listed(options.keep))
     return Roles(*(roles.get(role, []) for role in ROLES), keep), left_out  # type: ignore[call-arg]
-
-
-def _must_have(table: Table, saved: list[str]) -> bool:
-    """Plain lines have no columns to miss, and numbers name only a table without a header."""
-    if table.names == "none" or (table.names == "numbers" and len(table.columns) == 1):
-        return False
-    return table.names == "numbers" or not all(map(str.isdecimal, saved))
 
 
 def _leaves(columns: Iterable[Column]) -> Iterator[Column]:
@@ -158,6 +159,16 @@ class _Chooser:
             found += [Column(name, column.key, cells, tuple(path))] * bool(cells)
         return found
 
+    def applies(self, text: list[str]) -> bool:
+        """Whether columns chosen for other data, with this text, have a meaning here."""
+        kind = self.table.names
+        if kind == "none" or (kind == "numbers" and len(self.leaves) == 1):
+            return False
+        if len(text) != 1 or not text[0].isdecimal():
+            return True
+        prose = [column.name for column in self.leaves if is_prose(column.sample)]
+        return (kind == "numbers" or text[0] in prose) and text[0] in (prose or text)
+
     def named(self, role: str, names: list[str], why: str = "") -> list[Column]:
         columns = []
         for name in dict.fromkeys(names):
@@ -189,6 +200,9 @@ class _Chooser:
         ]
         prose = _shallowest(prose)
         found = found or [c for c in prose if "text" in _last_name(c).split()] or prose
+        found = found or self.free(
+            lambda c: sum(type(x) is str and is_sentence(x) for x in c) > len(c) / 2
+        )
         if len(found) != 1:
             raise self.unclear("text", "no column is clearly the text", found)
         return found
@@ -212,7 +226,7 @@ class _Chooser:
         if len(rivals) > 1:
             problem = f"{shown([column.name for column in rivals])} could each be the {role}"
         several = ", which can be repeated to take several" * (role in ("text", "label"))
-        return CorpusError(
+        return ColumnError(
             f"{problem}. The columns are {shown([column.name for column in self.leaves])}. "
             f"Choose by name or number with {flag(role)}{several}."
         )

@@ -1,33 +1,26 @@
-"""JSON, Parquet, lines, folders, standard input, and streaming."""
+"""JSON, Parquet, lines, Arrow, compression and standard input."""
 
 import gzip
 import io
 import json
 import sys
-import tracemalloc
 
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from xopen import xopen
 
-from fastbow.corpus import CorpusError, CorpusNote, read_batches, read_corpus
+from fastbow.corpus import CorpusError, CorpusNote, _streams, read_corpus
 from fastbow.corpus._streams import whole_lines
-
-pytestmark = pytest.mark.filterwarnings("ignore::fastbow.corpus.CorpusNote")
+from tests.corpus.samples import ROWS, json_lines, pairs
 
 FRAME = pd.DataFrame(
     {"Review": ["café for £5, please", "null", "a\u2028b"], "Class": ["01", "x", "01"]}
 )
 RECORDS = FRAME.to_dict("records")
 ROCK = "The café costs £5 and isn’t worth it, so we sing in the street"
-
-
-def lay_out(root, files):
-    for name, content in files.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return root
 
 
 def assert_is_the_frame(corpus):
@@ -42,12 +35,12 @@ def assert_is_the_frame(corpus):
         json.dumps(RECORDS, indent=2),
         json.dumps({"version": 1, "data": RECORDS}, indent=2),
         json.dumps(FRAME.to_dict("list")),
-        FRAME.to_json(),
+        *(FRAME.to_json(orient=orient) for orient in ("columns", "index", "split", "table")),
         "\r\n\r\n".join(json.dumps(record, ensure_ascii=False) for record in RECORDS),
     ],
 )
-def test_json(tmp_path, content, encoding):
-    assert_is_the_frame(read_corpus(lay_out(tmp_path, {"data": content.encode(encoding)}) / "data"))
+def test_json(lay_out, content, encoding):
+    assert_is_the_frame(read_corpus(lay_out({"data": content.encode(encoding)}) / "data"))
 
 
 @pytest.mark.parametrize(
@@ -61,15 +54,9 @@ def test_json(tmp_path, content, encoding):
         ('[{"text": "a", "label": [[1]]}]', "row 1 is nested"),
     ],
 )
-def test_bad_json(tmp_path, content, cause):
+def test_bad_json(lay_out, content, cause):
     with pytest.raises(CorpusError, match=cause):
-        read_corpus(lay_out(tmp_path, {"a.json": content}) / "a.json")
-
-
-@pytest.mark.parametrize("form", ["{}\n", "[{}]"])
-def test_half_an_emoji_is_one_replaced_character(tmp_path, form):
-    content = form.format(json.dumps({"text": "cut \ud83d"}))
-    assert read_corpus(lay_out(tmp_path, {"a": content}) / "a").texts[0] in ("cut \ufffd", "cut ?")
+        read_corpus(lay_out({"a.json": content}) / "a.json")
 
 
 def test_parquet_keeps_types_and_splits(tmp_path):
@@ -101,14 +88,14 @@ def test_standard_input(monkeypatch, content):
         ("__label__a __label__b one two\n__label__b\tthree", [["a", "b"], ["b"]]),
     ],
 )
-def test_fasttext(tmp_path, content, labels):
-    corpus = read_corpus(lay_out(tmp_path, {"a.txt": content}) / "a.txt")
+def test_fasttext(lay_out, content, labels):
+    corpus = read_corpus(lay_out({"a.txt": content}) / "a.txt")
     assert (corpus.texts, corpus.labels) == (["one two", "three"], labels)
 
 
-def test_plain_lines_keep_their_commas(tmp_path):
+def test_plain_lines_keep_their_commas(lay_out):
     lines = ["Well, it was fine", "", '"No, thanks," he said', "[Verse 1], again"]
-    path = lay_out(tmp_path, {"a.txt": "\n".join(lines)}) / "a.txt"
+    path = lay_out({"a.txt": "\n".join(lines)}) / "a.txt"
     assert read_corpus(path).texts == [line for line in lines if line]
     assert read_corpus(path, keep_empty=True).texts == lines
 
@@ -121,7 +108,7 @@ def test_lines_do_not_depend_on_where_the_pieces_end(pieces):
     ] == "".join(pieces).encode().splitlines(True)
 
 
-def test_folder_of_documents(tmp_path):
+def test_folder_of_documents(lay_out):
     files = {
         "README.md": "about",
         "Train/pop/1.txt": "la\r\nla".encode("utf-16"),
@@ -135,7 +122,7 @@ def test_folder_of_documents(tmp_path):
         "test/3.txt": "unlabelled",
     }
     with pytest.warns(CorpusNote, match="Skipped 3 files"):
-        corpus = read_corpus(lay_out(tmp_path, files))
+        corpus = read_corpus(lay_out(files))
     assert list(zip(corpus.texts, corpus.labels, corpus.splits, strict=True)) == [
         ("la\nla", "pop", "train"),
         (ROCK, "rock", "train"),
@@ -145,32 +132,82 @@ def test_folder_of_documents(tmp_path):
     assert corpus.rows[1] == "Train/rock/album/7"
 
 
-def test_folder_of_tables(tmp_path):
+def test_folder_of_tables(lay_out):
     files = {
         "README.md": "about",
         "train.csv": FRAME.to_csv(),
         "test/0.parquet": FRAME.to_parquet(),
     }
-    corpus = read_corpus(lay_out(tmp_path, files))
+    corpus = read_corpus(lay_out(files))
     assert_is_the_frame(corpus.part("train"))
     assert_is_the_frame(corpus.part("test"))
 
 
-@pytest.mark.parametrize(
-    ("name", "write"),
-    [
-        ("a.csv", lambda frame, path: frame.to_csv(path)),
-        ("a.json", lambda frame, path: frame.to_json(path, orient="records")),
-        ("a.jsonl", lambda frame, path: frame.to_json(path, orient="records", lines=True)),
-        ("a.parquet", lambda frame, path: frame.to_parquet(path)),
-    ],
-)
-def test_batches_hold_a_small_part_of_the_file(tmp_path, name, write):
-    rows, text = 80_000, "wordy" * 200
-    write(pd.DataFrame({"text": [text] * rows, "label": "x"}), tmp_path / name)
-    tracemalloc.start()
-    sizes = [len(batch) for batch in read_batches(tmp_path / name, batch_size=500)]
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert sizes == [500] * 160
-    assert peak < rows * len(text) / 2
+@pytest.mark.parametrize("name", ["a", "a.csv.{}"])
+@pytest.mark.parametrize("codec", ["gz", "bz2", "xz", "zst", "zip"])
+def test_compressions(read, tmp_path, codec, name):
+    path = tmp_path / f"packed.csv.{codec}"
+    if codec == "zip":
+        FRAME.to_csv(path)
+    else:
+        with xopen(path, "wb", threads=0) as file:
+            file.write(FRAME.to_csv().encode())
+    assert_is_the_frame(read(path.read_bytes(), name.format(codec)))
+    with pytest.raises(CorpusError, match="damaged or cut short"):
+        read(path.read_bytes()[:-25], name.format(codec))
+
+
+@pytest.mark.parametrize("writer", [pa.ipc.new_file, pa.ipc.new_stream])
+@pytest.mark.parametrize("kind", [pa.string_view(), pa.dictionary(pa.int8(), pa.string())])
+def test_arrow_files(read, writer, kind):
+    table, sink = pa.table({k: pa.array(list(FRAME[k]), kind) for k in FRAME}), io.BytesIO()
+    with writer(sink, table.schema) as file:
+        file.write_table(table, max_chunksize=2)
+    assert_is_the_frame(read(sink.getvalue(), "a"))
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.jsonl", "a.parquet"])
+def test_dotted_paths(read, name):
+    records = [
+        {"in": {"a": {"words": text}}, "votes": [{"says": [label]}], "user.name": "ann"}
+        for text, label in ROWS
+    ]
+    content = {
+        "a.json": json.dumps(records),
+        "a.jsonl": json_lines(records),
+        "a.parquet": pd.DataFrame(records).to_parquet(),
+    }[name]
+    for label in ("votes.says", "votes.0.says.0"):
+        corpus = read(content, name, text="in.a.words", label=label, group="user.name")
+        assert (pairs(corpus), corpus.groups) == (ROWS, ["ann"] * 12)
+    with pytest.raises(CorpusError, match=r"'in\.b'.*'in\.a\.words', 'votes\.says'"):
+        read(content, name, text="in.b")
+
+
+def test_an_object_of_splits(read):
+    corpus = read(json.dumps({"train": ROWS, "dev": ROWS[:3]}), "a.json")
+    assert (pairs(corpus.part("train")), len(corpus.part("validation"))) == (ROWS, 3)
+
+
+@pytest.mark.parametrize("join", [json_lines, json.dumps])
+def test_a_label_that_first_appears_late(read, join):
+    content = join([{"text": "a"}] * 1200 + [{"text": "b", "label": "x"}])
+    with pytest.raises(CorpusError, match=r"record 1201.*--label"):
+        read(content, "a.json")
+    assert read(content, "a.json", label="label").labels == [None] * 1200 + ["x"]
+    with pytest.raises(CorpusError, match="no record has 'lable'"):
+        read(content, "a.json", label="lable")
+
+
+@pytest.mark.parametrize("join", [json_lines, json.dumps])
+def test_json_as_python_writes_it(read, monkeypatch, join):
+    monkeypatch.setattr(_streams, "BLOCK_BYTES", 50)
+    records = [{"id": 10**20, "text": "cut \ud83d", "label": x} for x in (1, float("nan"), 2)] * 9
+    corpus = read(join(records), "a.json")
+    assert (corpus.texts, corpus.labels) == (["cut \ufffd"] * 27, [1, None, 2] * 9)
+
+
+@pytest.mark.parametrize("content", ["@relation a\n@attribute b string\n@data\nx", "<?xml ?><a/>"])
+def test_other_formats_are_not_taken_for_lines(read, content):
+    with pytest.raises(CorpusError, match="CSV"):
+        read(content, "a")

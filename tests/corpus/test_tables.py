@@ -1,5 +1,6 @@
 """Delimited files and workbooks, in the forms that people save them."""
 
+import contextlib
 import csv
 import gzip
 import io
@@ -10,8 +11,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from fastbow.corpus import CorpusError, CorpusNote, read_corpus
-
-pytestmark = pytest.mark.filterwarnings("ignore::fastbow.corpus.CorpusNote")
+from tests.corpus import samples
+from tests.corpus.samples import pairs, table, written
 
 ROWS = [
     ("Great film, loved every minute", "good"),
@@ -23,25 +24,6 @@ ROWS = [
     ("Dull plot and wooden acting", "bad"),
     ("Would watch again with friends", "good"),
 ]
-
-
-def written(rows, **dialect):
-    output = io.StringIO()
-    csv.writer(output, **{"lineterminator": "\n", **dialect}).writerows(rows)
-    return output.getvalue()
-
-
-def pairs(corpus):
-    return list(zip(corpus.texts, corpus.labels, strict=True))
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(content, name="data.csv", **options):
-        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_corpus(tmp_path / name, **options)
-
-    return read
 
 
 @pytest.mark.parametrize("header", [[("text", "label")], [(" TEXT", "Label ")], [("v1", "v2")], []])
@@ -196,3 +178,113 @@ def test_quoting_that_starts_late_in_a_tsv_is_not_taken_for_text(tmp_path):
     rows = "".join(f"plain text number {n}\t{n % 2}\n" for n in range(9000))
     path.write_text(f'text\tlabel\n{rows}"a ""good"" one"\t1\n')
     assert read_corpus(path).texts[-1] == 'a "good" one'
+
+
+def dated(rows):
+    return [(f"3/{day}/2024 9:05:00 AM", *row) for day, row in enumerate(rows, 1)]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [("Sent", "What is wrong with the plant?", "Who should answer it"), *dated(samples.ROWS)],
+        [("Tell us what is wrong with it", "Who should answer?"), *samples.ROWS],
+        [("At", "Q1", "Q2"), ("Sent at", "What is wrong?", "Desk"), *dated(samples.ROWS)],
+        [
+            ("a", "b"),
+            *samples.ROWS[:4],
+            ("\ufeffa", "b"),
+            *samples.ROWS[4:8],
+            ("a", "b"),
+            *samples.ROWS[8:],
+        ],
+        [("Exported by", "Ann"), ("text", "label"), *samples.ROWS],
+        [
+            ("id", "query", "post_text", "topic"),
+            *((n, "ab"[n % 2], *r) for n, r in enumerate(samples.ROWS)),
+        ],
+    ],
+)
+def test_headers_of_exports(read, rows):
+    assert pairs(read(written(rows))) == samples.ROWS
+
+
+@pytest.mark.parametrize("place", [1, 5, 11, 12, 30])
+def test_no_data_row_above_a_header_is_dropped(read, place):
+    rows = samples.ROWS * 3
+    assert pairs(read(written([*rows[:place], ("text", "label"), *rows[place:]]))) == rows
+
+
+@pytest.mark.parametrize(
+    "first", [("Why is my fern brown", ""), ("Thank you", "other"), ("Is the shop open?", "other")]
+)
+def test_an_odd_first_row_is_kept_or_refused(read, first):
+    content = written([first, *samples.ROWS])
+    assert len(read(content, header=0)) == 13
+    with contextlib.suppress(CorpusError):
+        assert len(read(content)) == 13
+
+
+@pytest.mark.parametrize("header", [[("text", "label")], []])
+@pytest.mark.parametrize("mark", [" | ", "|", ";", "\t"])
+def test_other_delimiters_inside_the_texts(read, header, mark):
+    rows = [(f"Home{mark}{text}{mark}Shop".replace(",", ""), x) for text, x in samples.ROWS]
+    assert pairs(read(written(header + rows))) == rows
+
+
+@pytest.mark.parametrize(
+    "dialect",
+    [
+        {"quotechar": "'", "delimiter": ";"},
+        {"quotechar": "'", "escapechar": "\\", "doublequote": False, "quoting": csv.QUOTE_ALL},
+        {"escapechar": "\\", "doublequote": False},
+        {"escapechar": "\\", "quoting": csv.QUOTE_NONE},
+    ],
+)
+def test_quote_and_escape_characters(read, dialect):
+    rows = [*ROWS, ("It's in C:\\temp; see", "bad")]
+    assert pairs(read(written([("text", "label"), *rows], **dialect))) == rows
+
+
+def test_quote_and_escape_characters_as_options(read):
+    assert read("text,n\n~a,^~ ^b~,1\n", quote_char="~", escape_char="^").texts == ["a,~ ^b"]
+
+
+@pytest.mark.parametrize("text", ["'Tis so", "'Quoted'", 'A 5" pot', "Ends in \\", '"Quoted"'])
+@pytest.mark.parametrize("name", ["a.csv", "a.tsv"])
+def test_stray_marks_are_text(read, name, text):
+    rows = [("text", "label"), (text, "a"), ("Plain", "b"), ("More of it", "a"), ("End", "b")]
+    content = "".join(f"{a}\t{b}\n" for a, b in rows) if name == "a.tsv" else written(rows)
+    assert pairs(read(content, name)) == rows[1:]
+
+
+def test_two_stray_quotes_in_a_tsv_do_not_join_rows(read):
+    content = 'text\tlabel\n"It starts\ta\nand ends"\tb\nplain\ta\n'
+    with pytest.raises(CorpusError, match="--no-quotes"):
+        read(content, "a.tsv")
+    assert len(read(content, "a.tsv", quotes=False)) == 3
+
+
+def test_one_column_with_a_line_break_in_a_tsv(read):
+    assert read('text\none\n"two\nlines"\n', "a.tsv").texts == ["one", "two\nlines"]
+
+
+@pytest.mark.parametrize("encoding", ["iso2022_jp", "shift_jis", "euc_jp"])
+def test_japanese_encodings(read, encoding):
+    texts = ["庭のばらが今朝やっと咲きました", "水をやりすぎると根が腐ります"]
+    assert read(table(text=texts, label=["花", "水"]).encode(encoding)).texts == texts
+
+
+def test_merged_and_stray_cells(read):
+    book, output = openpyxl.Workbook(), io.BytesIO()
+    for row, cells in enumerate([("text", "label"), ("a", "x"), ("b",), ("c",)], 3):
+        for column, cell in enumerate(cells, 2):
+            book.active.cell(row, column, cell)
+    book.active.merge_cells("C4:C5")
+    book.save(output)
+    corpus = read(output.getvalue(), "a.xlsx")
+    assert (corpus.labels, corpus.rows) == (["x", "x", None], [4, 5, 6])
+    book.active["Z1048576"] = "."
+    book.save(output := io.BytesIO())
+    with pytest.raises(CorpusError, match="column Z and row 1048576"):
+        read(output.getvalue(), "a.xlsx")

@@ -1,27 +1,37 @@
-"""Fit and transform on a Dask cluster, with the results of one process.
+"""Fit, transform and predict on a Dask cluster, with the results of one process.
 
-`texts` is a Dask Series, a Dask DataFrame, a Bag of texts, or Parquet paths. For a DataFrame or
-Parquet files, `column` names the texts. `client` is a `distributed.Client`; by default Dask's
-current scheduler does the work.
+`texts` is a Dask Series, a Dask DataFrame, a Bag of texts, or the paths of files and folders, which
+are read as `read_corpus` reads them. For a DataFrame or files, `column` names the texts. `client`
+is a `distributed.Client`; by default Dask's current scheduler does the work.
 """
 
 import copy
 import dataclasses
 import functools
+import glob
 import operator
-from collections.abc import Callable, Iterable, Iterator
+import os
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
 import scipy.sparse
 
+from fastbow._bulk.answers import Answerer, fields_of
+from fastbow._bulk.portions import Portion, portions_of
+from fastbow._bulk.tasks import map_parts
 from fastbow._engine import Engine, Extent, NgramCounts, Settings, TermCounts, Vocabulary, ranked
 from fastbow._support.atomic import StrPath, new_folder
 from fastbow._support.extras import require
+from fastbow.corpus._cells import Block, Column, texts_of
+from fastbow.corpus._names import natural_key
 from fastbow.vectorizer import Vectorizer, engine_of
 
+__all__ = ["fit", "predict", "transform", "write_shards"]
+
 dask = require("dask", extra="dask")
-bags = require("dask.bag", extra="dask")
 frames = require("dask.dataframe", extra="dask")
 
 _BUCKETS_PER_PARTITION = 4
@@ -43,13 +53,14 @@ def fit(
     engine = engine_of(vectorizer)
     if not engine.can_learn:
         return vectorizer
-    worker, settings = _for_workers(vectorizer), engine.settings
+    worker, settings, parts = _for_workers(vectorizer), engine.settings, _partitions(texts, column)
     if engine.fixed_columns:
-        fitted = _map(_fit_columns, worker, texts, column).fold(_merge).compute(scheduler=client)
+        fitted = map_parts(_fit_columns, worker, parts).fold(_merge).compute(scheduler=client)
         engine.adopt(fitted.vocabulary)
         return vectorizer
+    buckets = min(_BUCKETS_PER_PARTITION * len(parts), _MOST_BUCKETS)
     shortlists = (
-        _map(_count, worker, texts, column)
+        map_parts(functools.partial(_count, buckets), worker, parts)
         .groupby(operator.itemgetter(0), shuffle="tasks")
         .map(_shortlist, worker.settings)
     )
@@ -61,7 +72,7 @@ def fit(
 
 def transform(vectorizer: Vectorizer, texts: Any, *, column: str = "text") -> Any:
     """A lazy Bag with one `vectorizer.transform` result for each partition, in order."""
-    return _map(_transform, _for_workers(vectorizer, fitted=True), texts, column)
+    return map_parts(_transform, _for_workers(vectorizer, fitted=True), _partitions(texts, column))
 
 
 def write_shards(
@@ -74,12 +85,54 @@ def write_shards(
     """
     if engine_of(vectorizer).settings.output_mode == "int":
         raise ValueError('Shards are sparse matrices: use another output_mode than "int".')
-    worker = _for_workers(vectorizer, fitted=True)
+    worker, parts = _for_workers(vectorizer, fitted=True), _partitions(texts, column)
     with new_folder(folder) as draft:
-        names = _map(functools.partial(_write, draft), worker, texts, column).compute(
-            scheduler=client
-        )
+        names = map_parts(functools.partial(_write, draft), worker, parts).compute(scheduler=client)
     return [Path(folder, name).resolve() for name in names]
+
+
+def predict(
+    classifier: Any,
+    data: Any,
+    *,
+    column: str | Sequence[str] | None = None,
+    top: int | None = None,
+    min_probability: float = 0.0,
+    probabilities: bool = False,
+    prefix: str | None = None,
+) -> Any:
+    """A lazy Dask DataFrame: the columns of `data`, then "label" and "probability".
+
+    `classifier` is a fitted `TextClassifier`. The texts are in `column`, or in several joined; by
+    default in those that `fastbow train` used, or else in "text". A missing text counts as empty.
+    The other options are those of `fastbow predict`, and name their columns as it does.
+    """
+    answerer = Answerer(
+        classifier, top, min_probability, probabilities=probabilities, prefix=prefix
+    ).on_one_thread()
+    saved = classifier.training_.get("columns", {})
+    if paths := _local_paths(data):
+        portions, first = portions_of(paths, text=column, saved_columns=saved, keep=True)
+        answerer = answerer.beside(fields_of(first))
+        schema = answerer.batch(first.take([])).to_table().schema
+        shared = dask.delayed(answerer, traverse=False)
+        answer, meta = dask.delayed(_answer_portion), _as_frame(schema.empty_table())
+        parts = [answer(dask.delayed(part, traverse=False), shared, schema) for part in portions]
+        with dask.config.set({"dataframe.convert-string": False}):
+            return frames.from_delayed(parts, meta)
+    columns = [column] if isinstance(column, str) else list(column or saved.get("text", ["text"]))
+    if not dask.is_dask_collection(data):
+        data = frames.read_parquet(data)
+    elif isinstance(data, frames.Series):
+        columns = [data.name or "text"]
+        data = data.to_frame(columns[0])
+    elif not isinstance(data, frames.DataFrame):
+        data, columns = data.to_dataframe(meta={"text": object}), ["text"]
+    _check_columns(data, columns)
+    answerer = answerer.beside(data.columns)
+    meta = _answer_frame(frames.utils.make_meta(data), answerer, columns)
+    shared = dask.delayed(answerer, traverse=False)
+    return data.map_partitions(_answer_frame, shared, columns, meta=meta)
 
 
 def _for_workers(vectorizer: Vectorizer, *, fitted: bool = False) -> Engine:
@@ -90,38 +143,43 @@ def _for_workers(vectorizer: Vectorizer, *, fitted: bool = False) -> Engine:
     return Engine(settings, engine.vocabulary if keeps_columns else None, engine.fixed_columns)
 
 
-@dataclasses.dataclass(frozen=True)
-class _Place:
-    number: int
-    partitions: int
-
-
-def _map(task: Callable[..., Iterable[Any]], worker: Engine, texts: Any, column: str) -> Any:
-    """A Bag of what `task(worker, partition, place)` yields."""
+def _partitions(texts: Any, column: str) -> list[Any]:
+    if isinstance(texts, list) and texts and isinstance(texts[0], Portion):
+        return texts
+    if paths := _local_paths(texts):
+        return portions_of(paths, text=column)[0]
     if not dask.is_dask_collection(texts):
         texts = frames.read_parquet(texts)
     if isinstance(texts, frames.DataFrame):
-        if column not in texts.columns:
-            raise ValueError(f"There is no column {column!r}. Pass one of {list(texts.columns)}.")
+        _check_columns(texts, [column])
         texts = texts[column]
-    partitions = texts.to_delayed()
-    shared, run = dask.delayed(worker, traverse=False), dask.delayed(_run)
-    places = (_Place(number, len(partitions)) for number in range(len(partitions)))
-    return bags.from_delayed(
-        [run(task, shared, part, place) for part, place in zip(partitions, places, strict=True)]
-    )
+    return texts.to_delayed()
 
 
-def _run(task: Callable[..., Iterable[Any]], worker: Engine, texts: Any, place: _Place) -> list:
-    try:
-        return list(task(worker, texts, place))
-    except (TypeError, ValueError) as error:
-        raise type(error)(f"In partition {place.number}: {error}") from error
+def _local_paths(data: Any) -> Any:
+    """Paths with their patterns expanded; None for a collection, and for URLs, which Dask reads."""
+    if dask.is_dask_collection(data):
+        return None
+    given = list(map(os.fspath, data if isinstance(data, list | tuple) else [data]))
+    if any("://" in path for path in given):
+        return None
+    matches = ([] if Path(path).exists() else glob.glob(path, recursive=True) for path in given)
+    paths = [
+        each
+        for path, found in zip(given, matches, strict=True)
+        for each in sorted(found, key=natural_key) or [path]
+    ]
+    return paths[0] if len(paths) == 1 else paths
 
 
-def _count(worker: Engine, texts: Any, place: _Place) -> Iterator[Share]:
+def _check_columns(frame: Any, columns: Iterable[str]) -> None:
+    for column in columns:
+        if column not in frame.columns:
+            raise ValueError(f"There is no column {column!r}. Pass one of {list(frame.columns)}.")
+
+
+def _count(buckets: int, worker: Engine, texts: Any, name: str) -> Iterator[Share]:
     counts = worker.count(texts)
-    buckets = min(_BUCKETS_PER_PARTITION * place.partitions, _MOST_BUCKETS)
     extent = counts.extent
     for part in list(counts.parts()) or [TermCounts.concatenate([])]:
         for bucket, terms in enumerate(part.partition(buckets, _BUCKET_SEED)):
@@ -141,7 +199,7 @@ def _combine(settings: Settings, left: Shortlist, right: Shortlist) -> Shortlist
     return left[0], settings.selection.combine([left[1], right[1]], left[0].documents)
 
 
-def _fit_columns(worker: Engine, texts: Any, place: _Place) -> Iterator[Engine]:
+def _fit_columns(worker: Engine, texts: Any, name: str) -> Iterator[Engine]:
     worker = copy.copy(worker)
     worker.fit(texts)
     yield worker
@@ -153,14 +211,36 @@ def _merge(left: Engine, right: Engine) -> Engine:
     return merged
 
 
-def _transform(worker: Engine, texts: Any, place: _Place) -> Iterator[Any]:
+def _transform(worker: Engine, texts: Any, name: str) -> Iterator[Any]:
     yield worker.transform(texts)
 
 
-def _write(folder: Path, worker: Engine, texts: Any, place: _Place) -> Iterator[str]:
-    name = f"part-{place.number:0{max(len(str(place.partitions)), 5)}}.npz"
-    scipy.sparse.save_npz(folder / name, worker.transform(texts), compressed=False)
-    yield name
+def _write(folder: Path, worker: Engine, texts: Any, name: str) -> Iterator[str]:
+    scipy.sparse.save_npz(folder / f"{name}.npz", worker.transform(texts), compressed=False)
+    yield f"{name}.npz"
+
+
+def _answer_frame(frame: Any, answerer: Answerer, columns: list[str]) -> Any:
+    cells = {name: pa.array(frame[name]) for name in columns}
+    texts = texts_of(Block(np.arange(len(frame)), cells), [Column(name, name) for name in columns])
+    answers = _as_frame(answerer.rows(texts, dict.fromkeys(frame.columns)).answers)
+    return frame.assign(**{name: answers[name].array for name in answers})
+
+
+def _answer_portion(portion: Portion, answerer: Answerer, schema: pa.Schema) -> Any:
+    tables = [answerer.batch(batch).to_table() for batch in portion.batches()]
+    table = pa.concat_tables([schema.empty_table(), *tables], promote_options="permissive")
+    if table.schema != schema:
+        raise ValueError(
+            f"{portion.files[0]} has other fields or types than the first rows of the data. Pass a "
+            "Dask DataFrame, or use the command, which takes any."
+        )
+    return _as_frame(table)
+
+
+def _as_frame(columns: Any) -> Any:
+    """Arrow's types, in which whole numbers stay whole beside nulls."""
+    return pa.table(columns).to_pandas(types_mapper=require("pandas", extra="dask").ArrowDtype)
 
 
 # Workers spill to disk by these sizes.

@@ -10,7 +10,8 @@ import scipy.sparse
 from distributed import Client, LocalCluster
 
 import fastbow.dask
-from fastbow import Vectorizer
+from fastbow import TextClassifier, Vectorizer, read_corpus
+from tests.classify.samples import sample
 from tests.support import assert_same_fit, assert_same_matrix, zipf_texts
 
 TEXTS = zipf_texts(4000)
@@ -49,6 +50,52 @@ def test_fit_and_transform(kind, client, expected, tmp_path):
     assert_same_matrix(scipy.sparse.vstack(blocks), expected.transform(TEXTS))
 
 
+def test_files_come_in_the_order_of_read_corpus(client, expected, tmp_path):
+    for number in range(12):
+        folder = tmp_path / f"day={number // 6 + 9}"
+        folder.mkdir(exist_ok=True)
+        pd.DataFrame({"text": [f"w{number}"]}).to_parquet(folder / f"part-{number}.parquet")
+    backwards = sorted(tmp_path.glob("*/*"), reverse=True)
+    for paths, read in [(tmp_path,) * 2, (backwards,) * 2, (f"{tmp_path}/*/*.parquet", tmp_path)]:
+        blocks = fastbow.dask.transform(expected, paths).compute(scheduler=client)
+        assert_same_matrix(scipy.sparse.vstack(blocks), expected.transform(read_corpus(read).texts))
+
+
+@pytest.mark.parametrize("columns", [{"max_tokens": 800}, {"hash_bins": 999}])
+def test_bm25(client, columns):
+    options = {"output_mode": "bm25", **columns}
+    fitted = fastbow.dask.fit(Vectorizer(**options), frame()["body"], client=client)
+    blocks = fastbow.dask.transform(fitted, frame()["body"]).compute(scheduler=client)
+    assert_same_matrix(scipy.sparse.vstack(blocks), Vectorizer(**options).fit_transform(TEXTS))
+
+
+@pytest.fixture(scope="module")
+def classifier():
+    return TextClassifier().fit(*sample())
+
+
+@pytest.mark.parametrize("kind", ["series", "frame", "bag", "files"])
+def test_predict(kind, client, classifier, tmp_path):
+    texts = [*sample(40, seed=1)[0], None]
+    frame(texts).assign(label=7).to_parquet(
+        tmp_path / "day=1", compute_kwargs={"scheduler": "sync"}
+    )
+    bag = dask.bag.from_sequence(texts, npartitions=3)
+    data = {"series": frame(texts)["body"], "frame": frame(texts), "bag": bag, "files": tmp_path}
+    lazy = fastbow.dask.predict(classifier, data[kind], column="body", top=2, min_probability=0.6)
+    answers = lazy.compute(scheduler=client)
+    assert answers.dtypes.equals(lazy.dtypes)
+    if kind == "files":
+        assert (set(answers.pop("label")), set(answers["day"])) == ({7}, {"1"})
+        answers = answers.rename(columns=lambda name: name.removeprefix("predicted_"))
+    shares = classifier.predict_proba([*texts[:-1], ""])
+    best = classifier.classes_[shares.argmax(axis=1)]
+    assert answers["label"].fillna("").tolist() == np.where(shares.max(1) < 0.6, "", best).tolist()
+    assert [labels[0] for labels in answers["top_labels"]] == best.tolist()
+    assert answers["probability"].tolist() == pytest.approx(shares.max(axis=1), abs=1e-6)
+    assert answers["label"].isna().any()
+
+
 def test_uncapped_fit(client):
     fitted = fastbow.dask.fit(Vectorizer(ngrams=2), frame()["body"], client=client)
     assert_same_fit(fitted, Vectorizer(ngrams=2).fit(TEXTS))
@@ -75,8 +122,9 @@ def test_shards_appear_whole_or_not_at_all(client, expected, tmp_path):
         fastbow.dask.write_shards(expected, frame()["body"], folder, client=client)
 
 
-def test_worker_killed_in_the_middle(client, expected, tmp_path):
-    marker, victim = tmp_path / "killed", TEXTS[2500]
+def deadly_bag(marker):
+    """The worker that first meets one of the texts is killed."""
+    victim = TEXTS[2500]
 
     def die_once(text):
         if text == victim and not marker.exists():
@@ -84,6 +132,16 @@ def test_worker_killed_in_the_middle(client, expected, tmp_path):
             os.kill(os.getpid(), signal.SIGKILL)
         return text
 
-    texts = dask.bag.from_sequence(TEXTS, npartitions=12).map(die_once)
+    return dask.bag.from_sequence(TEXTS, npartitions=12).map(die_once)
+
+
+def test_worker_killed_in_a_fit(client, expected, tmp_path):
+    texts = deadly_bag(tmp_path / "killed")
     assert_same_fit(fastbow.dask.fit(Vectorizer(**OPTIONS), texts, client=client), expected)
-    assert marker.exists()
+    assert (tmp_path / "killed").exists()
+
+
+def test_worker_killed_in_a_prediction(client, classifier, tmp_path):
+    answers = fastbow.dask.predict(classifier, deadly_bag(tmp_path / "killed"))
+    assert answers.compute(scheduler=client)["text"].tolist() == TEXTS
+    assert (tmp_path / "killed").exists()

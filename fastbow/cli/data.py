@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from fastbow._bulk.portions import training_part
 from fastbow._support.atomic import replacing
 from fastbow._support.progress import bar
 from fastbow.cli.flags.shared import given
@@ -15,7 +16,7 @@ from fastbow.corpus._read_options import Options, note
 from fastbow.corpus._reader import read_all
 from fastbow.corpus._streams import utf8_pieces
 
-_FILE_OPTIONS = (
+FILE_OPTIONS = (
     *("text", "split", "format", "encoding", "header", "sheet"),
     *("delimiter", "quotes", "quote_char", "escape_char"),
 )
@@ -28,12 +29,12 @@ LEARNS_FROM_TRAINING_PART = (
 def text_batches(arguments: Namespace, path: Any, doing: str, **options: Any) -> Iterator[Corpus]:
     batch = None
     with _setting_aside(arguments, path) as aside, bar(doing, unit=" texts", unit_scale=True) as b:
-        options = given(arguments, *_FILE_OPTIONS) | options
+        options = given(arguments, *FILE_OPTIONS) | options
         for batch in read_batches(path, label=False, on_bad_line=aside, **options):
             yield batch
             b.update(len(batch))
     if batch:
-        _tell(path, batch.reading)
+        tell(path, batch.reading)
 
 
 def training_texts(arguments: Namespace, path: Any, doing: str) -> Iterator[Any]:
@@ -42,7 +43,7 @@ def training_texts(arguments: Namespace, path: Any, doing: str) -> Iterator[Any]
     for batch in text_batches(arguments, path, doing):
         if batch.splits:
             note(LEARNS_FROM_TRAINING_PART)
-            batch = batch.take([i for i, s in enumerate(batch.splits) if s in (None, "train")])
+            batch = training_part(batch)
         learned += len(batch)
         yield batch.text_array
     if not learned:
@@ -55,12 +56,12 @@ def whole(
     arguments: Namespace, path: Any, keep_texts: Callable[[Any], Any] | None = None, **defaults: Any
 ) -> Corpus:
     """All the rows. `keep_texts` takes the texts as they come, and the corpus then has none."""
-    options = defaults | given(arguments, *_FILE_OPTIONS, *_LABEL_OPTIONS)
+    options = defaults | given(arguments, *FILE_OPTIONS, *_LABEL_OPTIONS)
     if path == arguments.data:
         options |= given(arguments, "label_file")
     with _setting_aside(arguments, path) as aside:
         corpus = read_all(path, Options(on_bad_line=aside, **options), keep_texts)
-    _tell(path, corpus.reading)
+    tell(path, corpus.reading)
     return corpus
 
 
@@ -69,7 +70,7 @@ def piped_text() -> str:
     return b"".join(utf8_pieces(sys.stdin.buffer, Options())).decode().replace("\r\n", "\n")
 
 
-def _tell(path: Any, reading: Reading) -> None:
+def tell(path: Any, reading: Reading) -> None:
     for line in str(reading).splitlines():
         note(f"{'Standard input' if path == '-' else path}: {line}")
 

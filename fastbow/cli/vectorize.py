@@ -17,13 +17,8 @@ from fastbow.cli.terminal import print_figures, print_json
 from fastbow.vectorizer import Vectorizer, engine_of, vectorizer_of
 
 _SETTINGS = (
-    "tokenizer",
-    "ngrams",
-    "max_tokens",
-    "output_mode",
-    "min_df",
-    "hash_bins",
-    "memory_limit",
+    *("tokenizer", "ngrams", "max_tokens", "min_df", "hash_bins"),
+    *("output_mode", "k1", "b", "memory_limit"),
 )
 
 
@@ -34,7 +29,7 @@ def run(arguments: Namespace) -> None:
     output = Path(arguments.output)
     vocabulary = output.with_suffix(".vocabulary.json")
     files = [None if arguments.scheduler else output, vocabulary, arguments.save_vectorizer]
-    check_outputs(files, [arguments.data, arguments.vectorizer])
+    check_outputs([*files, arguments.bad_lines], [arguments.data, arguments.vectorizer])
     if arguments.vectorizer:
         vectorizer = vectorizer_of(
             engine_of(Vectorizer.load(arguments.vectorizer)).copy(progress=False)
@@ -44,9 +39,7 @@ def run(arguments: Namespace) -> None:
     else:
         vectorizer = Vectorizer(**settings, progress=False)  # The reader shows the progress.
     hashing = engine_of(vectorizer).settings.hash_bins is not None
-    must_fit = not arguments.vectorizer and (
-        not hashing or engine_of(vectorizer).settings.output_mode == "tf_idf"
-    )
+    must_fit = not arguments.vectorizer and engine_of(vectorizer).can_learn
 
     # The files replace earlier ones together, when the block ends.
     with ExitStack() as stack:
@@ -79,12 +72,14 @@ def _write_matrix(
 ) -> dict[str, object]:
     path = arguments.data
     if must_fit:
-        if isinstance(path, str) and not (Path(path).is_file() or Path(path).is_dir()):
-            path = _spooled(path, stack)
+        if isinstance(path, str):
+            path = _rereadable(path, stack)
+        else:
+            path = type(path)(_rereadable(each, stack) for each in path)
         vectorizer.fit(training_texts(arguments, path, "Counting"))
     # Plain arrays: importing SciPy would take a fifth of a small file's time.
     batches = (
-        engine_of(vectorizer).entries(batch.texts)
+        engine_of(vectorizer).entries(batch.text_array)
         for batch in text_batches(arguments, path, "Vectorizing", keep_empty=True)
     )
     draft = stack.enter_context(replacing(arguments.output))
@@ -94,8 +89,10 @@ def _write_matrix(
     return {"rows": rows, "entries": entries}
 
 
-def _spooled(path: str, stack: ExitStack) -> str:
+def _rereadable(path: str, stack: ExitStack) -> str:
     """A pipe can be read once, and fitting and transforming each need the texts."""
+    if path != "-" and (Path(path).is_file() or Path(path).is_dir()):
+        return path
     source = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))  # noqa: SIM115
     copy = Path(stack.enter_context(tempfile.TemporaryDirectory()), Path(path).name)
     with copy.open("wb") as file:

@@ -71,6 +71,8 @@ def test_compare_with_a_yardstick(fastbow, write, always_sport):
         ("--ngrams 2 --max-tokens 50", {"ngrams": 2, "max_tokens": 50}),
         ("--output-mode tf_idf --memory-limit 50MB", {"output_mode": "tf_idf"}),
         ("--hash-bins 16", {"hash_bins": 16}),
+        ("--output-mode bm25 --k1 1.2 -b 0.5", {"output_mode": "bm25", "k1": 1.2, "b": 0.5}),
+        ("--output-mode bm25 --hash-bins 16", {"output_mode": "bm25", "hash_bins": 16}),
     ],
 )
 @pytest.mark.parametrize("source", ["data.csv", "-"])
@@ -89,9 +91,9 @@ def test_vectorize_equals_the_library(fastbow, monkeypatch, flags, options, sour
 def test_vectorize_learns_from_the_training_part_and_can_be_repeated(fastbow, write):
     write("a.csv", text=["b a b", "zebra a"], split=["train", "test"])
     fastbow("vectorize a.csv --save-vectorizer v")
-    assert scipy.sparse.load_npz("features.npz").toarray().tolist() == [[0, 2, 1], [1, 0, 1]]
+    assert scipy.sparse.load_npz("features.npz").toarray().tolist() == [[2, 1], [0, 1]]
     fastbow("vectorize - --vectorizer v -o new.npz", stdin="a\n\nb\n")
-    assert scipy.sparse.load_npz("new.npz").toarray().tolist() == [[0, 0, 1], [0, 0, 0], [0, 1, 0]]
+    assert scipy.sparse.load_npz("new.npz").toarray().tolist() == [[0, 1], [0, 0], [1, 0]]
 
 
 def test_vectorize_on_a_cluster_equals_one_process(fastbow):

@@ -1,0 +1,1 @@
+"""Jobs over whole files, which the command and `fastbow.dask` share."""

@@ -48,8 +48,9 @@ def json_table(pieces: Iterator[bytes], sample: str, options: Options) -> Table:
     line, _, rest = sample.lstrip().replace("\r", "\n").partition("\n")
     if line.startswith("[") and not _ARRAY_A_LINE.match(sample):
         values: Iterable[Any] = _array_items(pieces)
-    elif rest.strip() and (
-        line.rstrip()[-1] in '}]"' or (line[-1] != "[" and rest.lstrip("\n")[0] == "{")
+    elif not line or (
+        rest.strip()
+        and (line.rstrip()[-1] in '}]"' or (line[-1] != "[" and rest.lstrip("\n")[0] == "{"))
     ):
         return _lines_table(pieces, options)
     else:

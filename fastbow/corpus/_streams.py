@@ -17,6 +17,7 @@ from fastbow.errors import CorpusError
 
 BLOCK_BYTES = 1 << 22
 SAMPLE_BYTES = 1 << 17
+_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
 _LIVE_ROWS = 1000  # Who asks for smaller batches wants a pipe's rows as they arrive.
 
 
@@ -35,17 +36,24 @@ def utf8_pieces(stream: Any, options: Options) -> Iterator[bytes]:
     head = (read if options.format == "lines" else stream.read)(
         SAMPLE_BYTES if is_live else BLOCK_BYTES
     )
-    encoding = codecs.lookup(options.encoding or _encoding_of(head)).name
+    encoding = codecs.lookup(options.encoding or _encoding_of(head, options)).name
     pieces: Iterator[bytes] = itertools.chain([head], iter(lambda: read(BLOCK_BYTES), b""))
     if encoding not in ("utf-8", "utf-8-sig"):
         pieces = codecs.iterencode(codecs.iterdecode(pieces, encoding), "utf-8")
     return itertools.chain([next(pieces, b"").removeprefix(codecs.BOM_UTF8)], pieces)
 
 
-def _encoding_of(head: bytes) -> str:
+def _encoding_of(head: bytes, options: Options) -> str:
     chardet = require("chardet", extra="files")
-    era = chardet.EncodingEra.MODERN_WEB
-    found = chardet.detect(head, max_bytes=BLOCK_BYTES, encoding_era=era, prefer_superset=False)
+    found = chardet.detect(
+        head,
+        max_bytes=BLOCK_BYTES,
+        encoding_era=chardet.EncodingEra.MODERN_WEB,
+        prefer_superset=False,
+        # Where bad lines are expected, a bad byte is one of them, and no sign of a code page.
+        include_encodings=_UNICODE if options.on_bad_line else None,
+        no_match_encoding="utf-8",
+    )
     if found["encoding"] is None and b"\0" in head:
         raise NotTextError(f"this is not text. If it is, name its {flag('encoding')}.")
     encoding = (found["encoding"] or "ascii").replace("ascii", "utf-8")

@@ -134,7 +134,7 @@ def test_bad_lines_are_set_aside_on_request(read, small_blocks, name, head, good
     with pytest.raises(CorpusError, match="--bad-lines"):
         read(content, name, encoding="utf-8", label=False)
     aside = []
-    corpus = read(content, name, encoding="utf-8", label=False, on_bad_line=aside.append)
+    corpus = read(content, name, label=False, on_bad_line=aside.append)
     assert corpus.texts == ["a, b"] * between * (len(bad) + 1)
     assert (sorted(aside), corpus.reading.bad_lines) == (sorted(bad), len(bad))
     assert corpus.rows[-1] == content.count(b"\n")

@@ -20,6 +20,7 @@ class Tokenizer(TokenizerOptions):
        "keras": as `TextVectorization`; deletes ASCII punctuation and splits at ASCII whitespace.
        "sklearn": as `CountVectorizer`; words match `pattern`, one repeated character class.
        With `punctuation`, "unicode" makes a word of each mark and "keras" leaves them in place.
+       With `emoji_sequences`, a keycap or a flag such as Scotland's is one word.
     4. Once for each distinct word: drop `stop_words` (a collection, or "english"), apply
        `word_function` (returning None drops the word), and stem with the Snowball `stemmer`.
     5. `split`:

@@ -2,7 +2,7 @@
 
     NUMBA_BOUNDSCHECK=1 python -m tests.fuzz --documents 1000000
 
-Documents end at an unreadable page, and so does each scratch array, cut to the size asked for.
+Documents end at an unreadable page, and so do arenas, which are only as large as a step asks.
 """
 
 import argparse
@@ -24,8 +24,7 @@ from fastbow import SavedFileError, Tokenizer, Vectorizer
 from fastbow._encode.columns import MurmurColumns
 from fastbow._encode.encoder import Encoder
 from fastbow._encode.weighting import Weighting
-from fastbow._support import scratch
-from fastbow.kernels.layout import SLACK
+from fastbow._support import workspace
 from tests import reference
 from tests.support import assert_one_signature_each
 
@@ -33,6 +32,7 @@ RULES = ("keras", "unicode", "sklearn")
 _PIECES = [
     *"abcdeABC019_'.,!-<>&/ \t\n\r\x0b\x00\x1c\x7f",
     *"éÉßİıΣσςΑЖжё中文がカーภที่कि़ाᄀ\u1161한\u0301\u0323\u0338’ʼ—“™½ﬁ\u212a\u023a\ufffd",
+    *"#*\u20e3🏴\U000e0067\U000e007fनज\u095b\u094d\u09c7\u09beক\u0e38\u0e48\u064e\u0651\u0654ا\u0345\u034f",
     *"\xa0\x85\u2028\u3000\u200b\u200c\u200d\ufe0f\xad😀👨❤🏻🇫🇷𝐀\U0010ffff",
     *[
         "the ",
@@ -60,6 +60,7 @@ _BROKEN = [
     b"\xc3",
 ]
 _PATTERNS = [r"(?u)\b\w\w+\b", r"\b\w+\b", r"\S+", "[a-zA-Z]+", r"[\w'-]{3,}", r"\d+", r"\w{4,}"]
+_PATTERNS += [r"\b[a-zA-Z]{2,}\b", r"(?u)\b[^\W\d_]+\b"]
 
 
 def before_guard_page(size):
@@ -71,13 +72,10 @@ def before_guard_page(size):
     return memory[length - mmap.PAGESIZE - size : length - mmap.PAGESIZE]
 
 
-def _guarded_scratch(self, name, count, kinds):
-    arrays = []
-    for elements, dtype in kinds:
-        memory = before_guard_page((count * elements + SLACK) * np.dtype(dtype).itemsize)
-        memory[:] = ord("a")  # stale bytes must not leak into a result
-        arrays.append(memory.view(dtype))
-    return arrays
+def _stale_bytes(size):
+    memory = before_guard_page(size + -size % 64)
+    memory[:] = ord("a")  # must not leak into a result
+    return memory
 
 
 def _guarded_array(texts):
@@ -235,7 +233,8 @@ def _check_loading(rng, vectorizer, texts, folder):
         Vectorizer.load(path).transform(texts)
 
 
-@mock.patch.object(scratch.Scratch, "get_arrays", _guarded_scratch)
+@mock.patch.object(workspace, "_aligned_bytes", _stale_bytes)
+@mock.patch.multiple(workspace, _FIRST_ARENA_BYTES=64, _KEPT_ARENA_BYTES=0, _FIRST_ENTRIES=1)
 def run(rule, wanted, seed, folder):
     done = 0
     while done < wanted:
@@ -243,7 +242,8 @@ def run(rule, wanted, seed, folder):
         rng = random.Random(f"{rule} {seed}")
         texts, vectorizer = _random_texts(rng), _random_vectorizer(rng, rule)
         settings = vectorizer._engine.settings
-        vectorizer._engine.scanner.block_bytes = rng.choice([2000, 2**18])
+        scanner = vectorizer._engine.scanner
+        scanner.block_bytes, scanner.python_block_bytes = rng.choice([(300, 2000), (2**16, 2**18)])
         try:
             documents = [
                 reference.ngrams(text, settings.tokenizer, settings.ngrams) for text in texts

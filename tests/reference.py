@@ -14,20 +14,24 @@ _UNSPACED = (
     r"\p{Javanese}\p{Balinese}\p{lb=SA}]--\p{Nd}]"
 )
 _MARK = r"[\p{M}\p{Emoji_Modifier}]"
-_MARKS = rf"(?:{_MARK}|\u200d)*"
+_TAG = "[\U000e0020-\U000e007f]"
+_UNSEEN = rf"[\u200d{_TAG}]"  # kept only in emoji
+_MARKS = rf"[{_MARK}{_UNSEEN}]*"
+_KEYCAP = rf"[0-9#*]{_UNSEEN}*\u20e3"
 _EMOJI = r"\p{Extended_Pictographic}"
-_LETTER = rf"[[\p{{L}}\p{{N}}{_MARK}]--{_UNSPACED}--{_EMOJI}]"
+_LETTER = rf"(?:(?!{_KEYCAP})[[\p{{L}}\p{{N}}{_MARK}]--{_UNSPACED}--{_EMOJI}])"
 _WORD = "|".join(
     [
-        rf"{_EMOJI}(?:{_MARK}*\u200d{_MARKS}{_EMOJI})*{_MARKS}",
+        _KEYCAP + _MARKS,
+        rf"{_EMOJI}(?:[{_MARK}{_TAG}]*\u200d{_MARKS}{_EMOJI})*{_MARKS}",
         rf"\p{{RI}}{_MARKS}(?:\p{{RI}}{_MARKS})?",
         rf"{_UNSPACED}{_MARKS}",
-        rf"{_LETTER}(?:\u200d*(?:'\u200d*)?{_LETTER})*",
+        rf"{_LETTER}(?:{_UNSEEN}*(?:'{_UNSEEN}*)?{_LETTER})*",
     ]
 )
 _WORDS = regex.compile(_WORD, regex.V1)
 _WORDS_AND_MARKS = regex.compile(rf"{_WORD}|[[!-~]]|[\p{{P}}\p{{S}}--[\ufffd]]{_MARKS}", regex.V1)
-_INVISIBLE = regex.compile(r"[\p{DI}--[\u200b\u200d]]", regex.V1)
+_INVISIBLE = regex.compile(rf"[\p{{DI}}--[\u200b{_UNSEEN}]]", regex.V1)
 _ACCENT = regex.compile(
     r"[\p{Mn}&&[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0670\u1ab0-\u1aff\u1dc0-\u1dff]]", regex.V1
 )
@@ -51,14 +55,14 @@ def _unicode_fold(text, tokenizer):
 
 
 def _one_joiner_before_each_emoji(word):
-    first, *rest = word.replace("\u200d", "")
+    first, *rest = re.sub("\u200d" if regex.match(_EMOJI, word) else f"\u200d|{_TAG}", "", word)
     return first + "".join("\u200d" + c if regex.match(_EMOJI, c) else c for c in rest)
 
 
 def _unicode_words(text, tokenizer):
     text = re.sub("[’ʼ]", "'", _INVISIBLE.sub("", _unicode_fold(text, tokenizer)))
     found = (_WORDS_AND_MARKS if tokenizer.punctuation else _WORDS).findall(text)
-    return [_one_joiner_before_each_emoji(w) if "\u200d" in w else w for w in found]
+    return [w if w.isascii() else _one_joiner_before_each_emoji(w) for w in found]
 
 
 def _keras_fold(text, tokenizer):

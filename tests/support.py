@@ -30,12 +30,13 @@ def assert_same_fit(actual, expected):
 
 
 def assert_one_signature_each():
-    """Processes that compile different signatures at once can mix up Numba's cache files.
+    """A second signature would cost a second compilation, after `warm_up` too.
 
-    Direct kernels show theirs only under NUMBA_BOUNDSCHECK=1.
+    Steps and direct kernels show theirs only under NUMBA_BOUNDSCHECK=1.
     """
     modules = [m for name, m in sys.modules.items() if name.startswith("fastbow.kernels.")]
-    kernels = [k for m in modules for k in vars(m).values() if isinstance(k, Dispatcher)]
+    found = [getattr(k, "dispatcher", k) for m in modules for k in vars(m).values()]
+    kernels = [kernel for kernel in found if isinstance(kernel, Dispatcher)]
     assert {len(kernel.signatures) for kernel in kernels} - {0} == {1}
 
 

@@ -1,15 +1,19 @@
+import random
 import unicodedata
 from collections import Counter
 
+import numpy as np
 import pytest
 import Stemmer
 import tokenizers
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ci import unicode_classes
 from fastbow import Tokenizer, Vectorizer
+from fastbow._tokenize.rules import Rule, UnicodeRule
 from tests import reference
-from tests.support import assert_same_matrix, zipf_texts
+from tests.support import assert_same_matrix, run_python, zipf_texts
 
 
 @pytest.mark.parametrize(
@@ -146,3 +150,52 @@ def test_subwords_are_saved_and_never_truncated(tmp_path):
 def test_bad_options(options, message):
     with pytest.raises(ValueError, match=message):
         Tokenizer(**options)
+
+
+SCOTLAND = "🏴\U000e0067\U000e0062\U000e0073\U000e0063\U000e0074\U000e007f"
+
+
+def test_keycaps_and_subdivision_flags_are_one_word_each():
+    text = f"a1️⃣2️⃣b #️⃣*️⃣ {SCOTLAND}🏴 x\U000e0067y"
+    assert Tokenizer().tokenize(text) == ["a", "1⃣", "2⃣", "b", "#⃣", "*⃣", SCOTLAND, "🏴", "xy"]
+    assert Tokenizer(emoji_sequences=False).tokenize(text) == ["a1⃣2⃣b", "⃣", "⃣", "🏴", "🏴", "xy"]
+
+
+def test_words_do_not_depend_on_the_installed_regex():
+    code = """
+        import sys, fastbow
+        sys.modules["regex"] = None
+        print(ascii(fastbow.Tokenizer().tokenize("a\\u2605b \\u2764 \\xe9")))
+    """
+    assert run_python(code) == ascii(["a", "b", "❤", "é"])
+
+
+def test_frozen_classes_are_those_of_the_named_version():
+    assert unicode_classes.PATH.read_text("ascii") == unicode_classes.generate()
+
+
+@pytest.mark.parametrize("options", [{}, {"strip_accents": True}, {"lowercase": False}])
+def test_every_mark_beside_its_likely_neighbours(options):
+    """Kernels judge for themselves whether a text is normalized already."""
+    tokenizer = Tokenizer(split="none", **options)
+    characters = [chr(code) for code in range(0x20000) if not 0xD800 <= code < 0xE000]
+    decomposed = [unicodedata.normalize("NFD", c) for c in characters if not "가" < c <= "힣"]
+    texts = [parts for parts in decomposed if len(parts) > 1]
+    marks = [c for c in characters if unicodedata.combining(c)]
+    composed = [c for c in characters if unicodedata.decomposition(c)[:1] not in ("", "<")]
+    rng = random.Random(0)
+    texts += [rng.choice(composed) + rng.choice(marks) for _ in range(4000)]
+    texts += ["ก" + rng.choice(marks) + rng.choice(marks) for _ in range(4000)]
+    texts += [f"{a}Σ{b}" for a in rng.sample(characters[:9000], 200) for b in ("", "'a", a)]
+    vectorizer = Vectorizer(tokenizer=tokenizer, output_mode="int").fit(texts)
+    found = np.array(vectorizer.get_vocabulary(), object)[vectorizer.transform(texts)[:, 0]]
+    assert found.tolist() == ["".join(reference.ngrams(text, tokenizer)) for text in texts]
+
+
+@pytest.mark.parametrize("text", ["किताब ज़रूर पढ़ें \u095bरा", "ที่นี่มีน้ำ", "ΟΔΟΣ Σ'Α ΣΟΦΟΣ.", "বাংলা"])
+def test_ordinary_text_with_marks_or_sigma_stays_in_the_kernel(text, monkeypatch):
+    expected = reference.ngrams(text, Tokenizer())
+    assert Tokenizer().tokenize(text) == expected
+    monkeypatch.delattr(UnicodeRule.__wrapped__, "fold")
+    monkeypatch.delattr(Rule, "fold")
+    assert Tokenizer().tokenize(text) == expected

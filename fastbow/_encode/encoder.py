@@ -1,24 +1,25 @@
 """Blocks of documents to one sparse matrix, or to id sequences."""
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastbow._encode.columns import Columns
-from fastbow._encode.joining import Piece, join
+from fastbow._encode.joining import Output, Piece, copied
 from fastbow._encode.weighting import Weighting
-from fastbow._input.documents import Documents
+from fastbow._input.documents import Documents, as_jobs, only_block
 from fastbow._support.limits import MAX_SEQUENCE_LENGTH
-from fastbow._support.scratch import borrow_output_scratch, borrow_scratch
+from fastbow._support.scipy_insides import unchecked_csr
+from fastbow._support.threads import run_in_order, thread_count
+from fastbow._support.workspace import borrow_workspace
 from fastbow._tokenize.scanner import Scanner
-from fastbow.kernels.emit import Rows, emit_rows, emit_sequences, pad_sequences
+from fastbow.kernels.emit import emit_rows, emit_sequences, pad_sequences
 from fastbow.kernels.layout import for_kernel
+from fastbow.kernels.steps import Step
 
 _MAX_INT32 = 2**31 - 1
-_FOR_EMITTING = (3, np.uint32), (1, np.uint16), (1, np.int64)
-_ENTRIES = (1, np.int32), (1, np.int32)
 
 
 class Ragged(NamedTuple):
@@ -49,9 +50,7 @@ class Encoder(NamedTuple):
         self, blocks: Iterable[Documents], rows: int | None, weighting: Weighting, dtype: Any
     ) -> list[np.ndarray]:
         """The indices, values and row splits of `matrix`."""
-        return join(
-            lambda block: self.count_block(block, weighting), blocks, rows, dtype, self.threads
-        )
+        return self._join(self.counting(weighting), blocks, rows, dtype)
 
     def matrix(
         self,
@@ -66,54 +65,56 @@ class Encoder(NamedTuple):
             row_splits = row_splits.astype(np.int32)
         else:
             indices = indices.astype(np.int64)
-        # The constructor's checks would take longer than vectorizing a short text.
-        empty = _empty_matrix(kind)
-        matrix = object.__new__(type(empty))
-        matrix.__dict__ = vars(empty).copy()
-        matrix._shape = len(row_splits) - 1, self.columns.size
-        matrix.data, matrix.indices, matrix.indptr = values, indices, row_splits
-        return matrix
+        return unchecked_csr(kind, values, indices, row_splits, self.columns.size)
 
     def sequences(
         self, blocks: Iterable[Documents], rows: int | None, length: int | None
     ) -> Ragged:
-        work = functools.partial(
-            self._list_block, MAX_SEQUENCE_LENGTH if length is None else length
-        )
-        return Ragged(*join(work, blocks, rows, None, self.threads))
+        longest = MAX_SEQUENCE_LENGTH if length is None else length
+        emitting = _sequence_step(self.scanner.widths.tobytes(), self.columns.oov, longest)
+        return Ragged(*self._join(self._job([emitting], None), blocks, rows, None))
 
-    def count_block(self, block: Documents, weighting: Weighting) -> Piece:
-        scanner, columns, _ = self
-        with borrow_scratch() as scratch:
-            words = scanner.scan(block, scratch)
-            matrix, widths, ends = columns.find(words, scratch), scanner.widths, words.document_ends
-            most = len(widths) * len(words.starts) + len(ends)
-            *keys, lengths = scratch.get_arrays("emitting", most, _FOR_EMITTING)
-            output = borrow_output_scratch()
-            indices, counts = output.get_arrays("entries", most, _ENTRIES)
-            rows = Rows(indices, counts, np.empty(len(ends) + 1, np.int64))
-            key_range, oov, signed = columns.size << columns.signed, columns.oov, columns.signed
-            count = emit_rows(matrix, widths, ends, key_range, oov, signed, *keys, rows, lengths)
-            values = weighting.values(rows, lengths, count, output)
-            ngrams = int(lengths[: len(ends)].sum())
-        return Piece(indices[:count], values, rows.splits, output, ngrams)
+    def counting(self, weighting: Weighting) -> Callable[[Documents], Piece]:
+        """The function that makes a job's rows."""
+        columns, source = self.columns, weighting.source
+        options = columns.size << columns.signed, columns.oov, columns.signed, source == "counts"
+        emitting = _row_step(self.scanner.widths.tobytes(), *options)
+        return self._job([emitting, *weighting.steps], source)
 
-    def _list_block(self, length: int, block: Documents) -> Piece:
-        scanner, columns, _ = self
-        with borrow_scratch() as scratch:
-            words = scanner.scan(block, scratch)
-            matrix, widths, ends = columns.find(words, scratch), scanner.widths, words.document_ends
-            output = borrow_output_scratch()
-            ids, _ = output.get_arrays("entries", len(widths) * len(words.starts), _ENTRIES)
-            row_splits = np.empty(len(ends) + 1, np.int64)
-            count = emit_sequences(matrix, widths, ends, int(columns.oov), length, ids, row_splits)
-        return Piece(ids[:count], None, row_splits, output)
+    def _job(self, last_steps: list[Step], source: str | None) -> Callable[[Documents], Piece]:
+        scanner, steps = self.scanner, self.columns.steps + last_steps
+
+        def run(documents: Documents) -> Piece:
+            workspace = borrow_workspace()
+            row_splits = scanner.run(documents, steps, workspace)
+            results, count = workspace.results, workspace["entries"]
+            values = results[source][:count] if source else None
+            return Piece(results["indices"][:count], values, row_splits, workspace)
+
+        return run
+
+    def _join(
+        self,
+        job: Callable[[Documents], Piece],
+        blocks: Iterable[Documents],
+        rows: int | None,
+        dtype: Any,
+    ) -> list[np.ndarray]:
+        least = self.scanner.python_block_bytes // 2
+        if block := only_block(blocks, least):
+            return copied(job(block), dtype)
+        threads, output = thread_count(self.threads), Output(rows, dtype)
+        jobs = enumerate(as_jobs(blocks, threads, least))
+        run_in_order(lambda each: output.add(each[0], job(each[1])), jobs, lambda _: None, threads)
+        return output.finish()
 
 
-@functools.cache
-def _empty_matrix(kind: str) -> Any:
-    import scipy.sparse
+# Making a step takes as long as vectorizing a short text. `widths` are the bytes of the array.
+@functools.lru_cache
+def _row_step(widths: bytes, *options: int) -> Step:
+    return emit_rows(np.frombuffer(widths, np.int64).copy(), *options)
 
-    matrix = getattr(scipy.sparse, kind)((0, 0))
-    matrix.has_canonical_format = True
-    return matrix
+
+@functools.lru_cache
+def _sequence_step(widths: bytes, *options: int) -> Step:
+    return emit_sequences(np.frombuffer(widths, np.int64).copy(), *options)

@@ -1,16 +1,13 @@
-"""Join the pieces that blocks yield into one result, with no second copy of the whole."""
+"""Join the pieces that jobs yield into one result, with no second copy of the whole."""
 
-from collections.abc import Callable, Iterable
+import threading
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastbow._input.documents import Documents, only_block
 from fastbow._support.allocation import allocate
-from fastbow._support.scratch import Scratch
-from fastbow._support.threads import run_in_order
+from fastbow._support.workspace import Workspace
 
-_SMALL_BLOCK_BYTES = 2**16
 _ZERO = np.zeros(1, np.int64)
 
 
@@ -18,34 +15,25 @@ class Piece(NamedTuple):
     indices: np.ndarray
     values: np.ndarray | None  # None if all are 1
     row_splits: np.ndarray  # int64, (documents + 1,)
-    scratch: Scratch  # holds the arrays; released by whoever consumes them
-    ngrams: int = 0
+    workspace: Workspace  # holds the arrays; released by whoever consumes them
 
 
-def join(
-    work: Callable[[Documents], Piece],
-    blocks: Iterable[Documents],
-    rows: int | None,
-    dtype: Any,
-    threads: int | None,
-) -> list[np.ndarray]:
-    """The indices, the values unless `dtype` is None, and the row splits of all blocks' pieces."""
-    block = only_block(blocks)
-    if block is None or block.size > _SMALL_BLOCK_BYTES:
-        output = Output(rows, dtype)
-        run_in_order(work, blocks, output.append, threads)
-        return output.finish()
-    indices, values, row_splits, scratch, _ = work(block)
+def copied(piece: Piece, dtype: Any) -> list[np.ndarray]:
+    """The indices, the values unless `dtype` is None, and the row splits of a lone piece."""
+    indices, values, row_splits, workspace = piece
     arrays = [indices.copy(), row_splits]
     if dtype is not None:
         arrays.insert(1, np.empty(len(indices), dtype))
         arrays[1][...] = 1 if values is None else values
-    scratch.release()
+    workspace.release()
     return arrays
 
 
 class Output:
-    """Arrays are reserved ahead, by what the rows so far suggest: unwritten pages cost nothing."""
+    """The same for many pieces, which threads copy into place side by side.
+
+    Arrays are reserved ahead, by what the rows so far suggest: unwritten pages cost nothing.
+    """
 
     def __init__(self, expected_rows: int | None, dtype: Any) -> None:
         self._expected_rows = expected_rows or 0
@@ -53,17 +41,37 @@ class Output:
         self._row_ends = [_ZERO]
         self._dtypes = [np.int32] if dtype is None else [np.int32, dtype]
         self._arrays: list[np.ndarray] = []
+        self._waiting: dict[int, Piece] = {}
+        self._turn = threading.Lock()
+        self._copies: list[threading.Lock] = []  # each is held while a piece is being copied
 
-    def append(self, piece: Piece) -> None:
+    def add(self, number: int, piece: Piece) -> None:
+        """Copy the pieces whose turn has come. Whoever adds an earlier one takes the others on."""
+        self._waiting[number] = piece
+        while True:
+            with self._turn:
+                if (due := self._waiting.pop(len(self._row_ends) - 1, None)) is None:
+                    return
+                places = self._allot(due)
+                self._copies = [*filter(lambda lock: lock.locked(), self._copies), threading.Lock()]
+                (copying := self._copies[-1]).acquire()
+            try:
+                for place, part in zip(places, due, strict=False):
+                    place[...] = 1 if part is None else part
+            finally:
+                copying.release()
+            due.workspace.release()
+
+    def _allot(self, piece: Piece) -> list[np.ndarray]:
         first, last = self._used, self._used + len(piece.indices)
         self._rows += len(piece.row_splits) - 1
         if not self._arrays or last > len(self._arrays[0]):
+            while self._copies:
+                self._copies.pop().acquire()
             self._grow(last)
-        for array, part in zip(self._arrays, piece, strict=False):
-            array[first:last] = 1 if part is None else part
         self._row_ends.append(piece.row_splits[1:] + first)
         self._used = last
-        piece.scratch.release()
+        return [array[first:last] for array in self._arrays]
 
     def finish(self) -> list[np.ndarray]:
         if not self._arrays:

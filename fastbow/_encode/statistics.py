@@ -7,8 +7,8 @@ import numpy as np
 
 from fastbow._encode.encoder import Encoder
 from fastbow._input.documents import Documents
-from fastbow._support.scratch import borrow_scratch
 from fastbow._support.threads import run_in_order
+from fastbow._support.workspace import borrow_workspace
 from fastbow.kernels.layout import NO_NGRAM, UNKNOWN
 
 _PERCENTILES = np.array([50, 90, 95, 99, 100])
@@ -32,13 +32,14 @@ def measure(blocks: Iterable[Documents], encoder: Encoder) -> Statistics:
     edges = np.append(sizes, [UNKNOWN, NO_NGRAM]).astype(np.uint32)
 
     def measure_block(block: Documents) -> tuple[np.ndarray, np.ndarray]:
-        with borrow_scratch() as scratch:
-            words = scanner.scan(block, scratch)
-            found = np.sort(columns.find(words, scratch)[scanner.widths - 1], axis=None)
-        return np.diff(words.document_ends, prepend=0), found.searchsorted(edges)
+        with borrow_workspace() as workspace:
+            scanner.run(block, columns.steps, workspace, whole=True)
+            found = np.sort(workspace["matrix"][scanner.widths - 1], axis=None)
+            return np.diff(workspace["words"].document_ends, prepend=0), found.searchsorted(edges)
 
     parts = [(np.empty(0, np.int64), np.zeros(len(edges), np.int64))]
-    run_in_order(measure_block, blocks, parts.append, threads)
+    smaller = (part for block in blocks for part in block.cut(scanner.python_block_bytes))
+    run_in_order(measure_block, smaller, parts.append, threads)
     lengths = np.sort(np.concatenate([part[0] for part in parts]))
     *covered, known, total = np.sum([part[1] for part in parts], axis=0).tolist()
     ranks = -(-_PERCENTILES * len(lengths) // 100)

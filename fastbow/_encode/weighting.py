@@ -1,12 +1,13 @@
 """From counts to the values of a matrix."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 
 import numpy as np
 
-from fastbow._support.scratch import Scratch
+from fastbow._support.threads import lazy
 from fastbow.kernels import weigh
-from fastbow.kernels.emit import Rows
+from fastbow.kernels.layout import for_kernel
+from fastbow.kernels.steps import Step
 
 NORMS = {None: weigh.NO_NORM, "l1": weigh.L1_NORM, "l2": weigh.L2_NORM}
 IDF_FORMULAS = {
@@ -14,7 +15,6 @@ IDF_FORMULAS = {
     "sklearn": lambda total, having: np.log((1 + total) / (1 + having)) + 1,
     "textbook": lambda total, having: np.log(max(total, 1) / np.maximum(having, 1)),
 }
-_NO_LENGTHS = np.empty(0, np.int64)
 
 
 def bm25_idf(total: int, having: np.ndarray) -> np.ndarray:
@@ -31,15 +31,21 @@ class Weighting:
     norm: str | None = None
     saturation: tuple[float, float] | None = None  # BM25's count / (count + [0] + [1] × length)
 
-    def values(
-        self, rows: Rows, lengths: np.ndarray, count: int, scratch: Scratch
-    ) -> np.ndarray | None:
-        """The values of the first `count` entries; None if all are 1."""
+    def __getstate__(self) -> dict[str, object]:
+        return {
+            each.name: getattr(self, each.name) for each in fields(self)
+        }  # steps hold addresses
+
+    @lazy
+    def source(self) -> str | None:
+        """Which of a job's results has the values; None if all are 1."""
+        return "values" if self.steps else None if self.binary else "counts"
+
+    @lazy
+    def steps(self) -> list[Step]:
         if not (self.sublinear or self.by_length or self.norm or len(self.idf)):
-            return None if self.binary else rows.counts[:count]
+            return []
         tf = weigh.PRESENCE if self.binary else weigh.LOGARITHM if self.sublinear else weigh.COUNT
-        values = scratch.get_array("values", count, np.float64)[:count]
-        lengths = lengths if self.by_length or self.saturation else _NO_LENGTHS
         tf, saturation = (weigh.SATURATED, self.saturation) if self.saturation else (tf, (0.0, 0.0))
-        weigh.weigh_rows(rows, tf, lengths, self.idf, NORMS[self.norm], saturation, values)
-        return values
+        idf = for_kernel(self.idf, np.float64)
+        return [weigh.weigh_rows(tf, saturation, self.by_length, idf, NORMS[self.norm])]

@@ -1,48 +1,51 @@
 """Count the n-grams of a stream of documents, on every core."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from fastbow._fit.store import NgramCounts
 from fastbow._fit.term_counts import Extent, TermCounts
-from fastbow._input.documents import Documents, only_block
-from fastbow._support.scratch import Scratch, borrow_scratch
+from fastbow._input.documents import Documents, as_jobs, only_block
 from fastbow._support.threads import Lender, run_in_order, thread_count
+from fastbow._support.workspace import borrow_workspace
 from fastbow._tokenize.ngram_table import NgramTable, resized
 from fastbow._tokenize.scanner import Scanner
-from fastbow.kernels.layout import Words
+from fastbow.kernels.lookup import ADD_ALL, ADD_WANTED
+from fastbow.kernels.steps import Step
 from fastbow.kernels.tally import take_counted, tally_ngrams
 
-Sieve = Callable[[Words, Scratch], np.ndarray]
-"""Says, in uint8 shaped as a column matrix, which n-grams are worth counting."""
+Sieve = Sequence[Step]
+"""Steps that say, in `work.wanted`, which n-grams are worth counting."""
 
-_MOST_ENTRIES = 2**22 - 2**17  # larger tables miss the cache and the TLB on every access
-_MOST_COUNTED = 2**30  # so that 32-bit counts cannot wrap, even in one more block
+_MOST_ENTRIES = 2**22 - 2**20  # larger tables miss the cache and the TLB on every access
+_MOST_COUNTED = 2**30  # so that 32-bit counts cannot wrap, even in one more job
+_MEMORY_FOR_A_SMALL_JOB = 2**24  # about the most that one adds to a tally
 
 
 class _Tally:
     """One thread's counts, by id."""
 
-    def __init__(self, scanner: Scanner) -> None:
-        self._scanner = scanner
-        self._table = NgramTable()
+    def __init__(self, scanner: Scanner, sieve: Sieve | None) -> None:
+        self._scanner, self._table = scanner, NgramTable()
         self._counts = np.zeros((self._table.capacity, 3), np.uint32)
-        self._documents = self._counted = 0
+        self._arguments = scanner.widths, self._table.ids_given, np.zeros(1, np.int64)
+        self._counted = 0
+        finding = self._table.finding(scanner.longest, ADD_WANTED if sieve else ADD_ALL)
+        self._first_steps = [*(sieve or ()), finding, *scanner.after_matrix]
 
-    def add(self, block: Documents, sieve: Sieve | None) -> Extent:
-        scanner, table = self._scanner, self._table
-        with borrow_scratch() as scratch:
-            words = scanner.scan(block, scratch)
-            wanted = () if sieve is None else (sieve(words, scratch),)
-            ids = table.add(words, scanner.longest, scratch, *wanted)
-            if table.capacity > len(self._counts):
-                self._counts = resized(self._counts, table.capacity)
-            tally_ngrams(ids, scanner.widths, words.document_ends, self._documents, self._counts)
-        self._documents += block.rows
-        self._counted += block.rows + len(words.starts) * len(scanner.widths)
-        runs = np.diff(words.run_ends, prepend=0)
-        return Extent(block.rows, int((runs[:, None] - scanner.widths + 1).clip(0).sum()))
+    def add(self, job: Documents) -> Extent:
+        # Made anew, since a step that the tally held would keep it alive in a cycle.
+        tallying = tally_ngrams(*self._arguments, self._counts, help=self._extend)
+        with borrow_workspace() as workspace:
+            self._scanner.run(job, [*self._first_steps, tallying], workspace)
+            extent = Extent(job.rows, workspace["ngrams"])
+        self._counted += extent.documents + extent.ngrams
+        return extent
+
+    def _extend(self, workspace: object) -> tuple[np.ndarray, ...]:
+        self._counts = resized(self._counts, self._table.capacity)
+        return *self._arguments, self._counts
 
     def is_full(self, memory: int) -> bool:
         """Allows for the table, and for two copies of its terms on their way to disk."""
@@ -64,20 +67,21 @@ def count_ngrams(
     threads: int | None,
     sieve: Sieve | None = None,
 ) -> NgramCounts:
-    counts = NgramCounts(memory_limit)
-    if block := only_block(blocks):
-        tally = _Tally(scanner)
-        counts.extent = tally.add(block, sieve)
+    counts, least = NgramCounts(memory_limit), scanner.python_block_bytes
+    if block := only_block(blocks, 2 * least):
+        tally = _Tally(scanner, sieve)
+        counts.extent = tally.add(block)
         counts.add(tally.finish())
         return counts
-    tallies = Lender(lambda: _Tally(scanner))
-    share = memory_limit * 3 // 4 // thread_count(threads)  # `counts` holds up to a quarter
+    tallies = Lender(lambda: _Tally(scanner, sieve))
+    threads = thread_count(threads)
+    share = memory_limit * 3 // 4 // threads  # `counts` holds up to a quarter
 
     def count(block: Documents) -> Extent:
         tally = tallies.take()
-        extent = tally.add(block, sieve)
+        extent = tally.add(block)
         if tally.is_full(share):
-            part, tally = tally.finish(), _Tally(scanner)
+            part, tally = tally.finish(), _Tally(scanner, sieve)
             counts.add(part)
         tallies.give_back(tally)
         return extent
@@ -85,7 +89,9 @@ def count_ngrams(
     def add_documents(extent: Extent) -> None:
         counts.extent += extent
 
-    run_in_order(count, blocks, add_documents, threads)
+    most = least * max(share // _MEMORY_FOR_A_SMALL_JOB, 1)
+    jobs = (part for job in as_jobs(blocks, threads, least) for part in job.cut(most))
+    run_in_order(count, jobs, add_documents, threads)
     # Taking them one by one frees each table as soon as it is finished.
     run_in_order(lambda _: tallies.take().finish(), range(len(tallies.idle)), counts.add, threads)
     return counts

@@ -25,12 +25,10 @@ class ColumnCounts(NamedTuple):
 
         def add(piece: Piece) -> None:
             np.add.at(frequencies, piece.indices, 1)
-            extents.append(Extent(len(piece.row_splits) - 1, piece.ngrams))
-            piece.scratch.release()
+            extents.append(Extent(len(piece.row_splits) - 1, piece.workspace["ngrams"]))
+            piece.workspace.release()
 
-        run_in_order(
-            lambda block: encoder.count_block(block, Weighting()), blocks, add, encoder.threads
-        )
+        run_in_order(encoder.counting(Weighting(binary=True)), blocks, add, encoder.threads)
         return cls(frequencies, sum(extents, Extent()))
 
     def merged(self, other: "ColumnCounts") -> "ColumnCounts":

@@ -13,12 +13,11 @@ from fastbow._encode.columns import HashColumns
 from fastbow._fit.counter import Sieve
 from fastbow._fit.selection import nth_largest
 from fastbow._fit.term_counts import TermCounts
-from fastbow._input.documents import Documents
-from fastbow._support.scratch import Scratch, borrow_scratch
+from fastbow._input.documents import Documents, as_jobs
 from fastbow._support.threads import Lender, run_in_order, thread_count
+from fastbow._support.workspace import borrow_workspace
 from fastbow._tokenize.scanner import Scanner
 from fastbow.kernels.hashing import count_bins, look_up_bins
-from fastbow.kernels.layout import Words
 
 _BINS_PER_TERM = 32
 _FEWEST_BINS = 2**16
@@ -53,8 +52,9 @@ def _word_bytes(block: Documents, scanner: Scanner) -> float:
     sample = block.slice(0, min(block.rows, _SAMPLE_ROWS))
     if not 0 < sample.size <= _MOST_SAMPLED_BYTES:
         return _USUAL_WORD_BYTES
-    with borrow_scratch() as scratch:
-        return sample.size / max(len(scanner.scan(sample, scratch).starts), 1)
+    with borrow_workspace() as workspace:
+        scanner.run(sample, (), workspace, whole=True)
+        return sample.size / max(len(workspace["words"].starts), 1)
 
 
 def choose_with_pruning(
@@ -84,11 +84,12 @@ def _count_by_bin(
 
     def count(block: Documents) -> None:
         sketch = sketches.take()
-        with borrow_scratch() as scratch:
-            count_bins(hashing.find(scanner.scan(block, scratch), scratch), sketch)
+        with borrow_workspace() as workspace:
+            scanner.run(block, [*hashing.steps, count_bins(sketch)], workspace)
         sketches.give_back(sketch)
 
-    run_in_order(count, blocks, lambda _: None, threads)
+    jobs = as_jobs(blocks, thread_count(threads), scanner.python_block_bytes)
+    run_in_order(count, jobs, lambda _: None, threads)
     bounds = np.zeros(hashing.size, np.int64)
     for sketch in sketches.idle:
         bounds += sketch[:-1]
@@ -97,11 +98,4 @@ def _count_by_bin(
 
 def _sieve(hashing: HashColumns, chosen: np.ndarray) -> Sieve:
     bitmap = np.append(np.packbits(chosen, bitorder="little"), np.uint8(0))
-
-    def sieve(words: Words, scratch: Scratch) -> np.ndarray:
-        columns = hashing.find(words, scratch)
-        wanted = scratch.get_matrix("wanted", len(columns), len(words.starts), np.uint8)
-        look_up_bins(columns, bitmap, wanted)
-        return wanted
-
-    return sieve
+    return [*hashing.steps, look_up_bins(bitmap)]

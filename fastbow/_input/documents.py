@@ -1,6 +1,7 @@
 """A block of documents, as kernels read them: the address and size of each."""
 
 import ctypes
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -10,8 +11,10 @@ from fastbow._support.allocation import allocate
 from fastbow._support.limits import MAX_DOCUMENT_BYTES
 from fastbow.kernels.layout import SLACK
 from fastbow.kernels.locate import WORK_BYTES, encode_strings, locate_strings
+from fastbow.kernels.steps import ROW_COST
 
-_ROW_COST = 16  # a document with no text still takes time and memory: as much as these bytes
+_SMALL_BYTES = 2**18
+_JOBS_FOR_EACH_THREAD = 4
 
 
 class Documents(NamedTuple):
@@ -26,7 +29,7 @@ class Documents(NamedTuple):
 
     @property
     def cost(self) -> int:
-        return self.size + _ROW_COST * self.rows
+        return self.size + ROW_COST * self.rows
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Addresses mean nothing in another process, so the texts travel."""
@@ -59,7 +62,7 @@ class Documents(NamedTuple):
 
     def cut(self, block_bytes: int, first_row: int = 0) -> list["Documents"]:
         """Blocks that cost about `block_bytes`, refusing documents past the limit."""
-        if self.cost <= 2 * block_bytes:
+        if 2 * self.cost <= 3 * block_bytes:
             return [self]
         totals = np.concatenate([[0], self.spans[:, 1].cumsum()])
         sizes = np.diff(totals if self.token_ends is None else totals[np.r_[0, self.token_ends]])
@@ -68,7 +71,7 @@ class Documents(NamedTuple):
                 f"Row {first_row + sizes.argmax()} has {sizes.max():,} bytes, and the limit for "
                 f"one document is {MAX_DOCUMENT_BYTES:,}. Split it into several."
             )
-        numbers = (sizes + _ROW_COST).cumsum() // block_bytes
+        numbers = (sizes + ROW_COST).cumsum() // block_bytes
         edges = [0, *(np.flatnonzero(np.diff(numbers)) + 1).tolist(), len(sizes)]
         return list(map(self.slice, edges, edges[1:]))
 
@@ -103,9 +106,29 @@ def concatenate(parts: Sequence[Documents]) -> Documents:
     return Documents(spans, sum(part.size for part in parts), [part.owner for part in parts])
 
 
-def only_block(blocks: Iterable[Documents]) -> Documents | None:
-    """The block, if it is known to be the only one. It needs no threads, joining or progress."""
-    return blocks[0] if type(blocks) is list and len(blocks) == 1 else None
+def only_block(blocks: Iterable[Documents], most_bytes: int = _SMALL_BYTES) -> Documents | None:
+    """The block, if it is known to be the only one and too small to be worth threads."""
+    is_alone = type(blocks) is list and len(blocks) == 1
+    return blocks[0] if is_alone and blocks[0].size <= most_bytes else None  # type: ignore[index]
+
+
+def as_jobs(blocks: Iterable[Documents], threads: int, least_bytes: int) -> Iterator[Documents]:
+    """Cut the first and last blocks finer, so that all threads start soon and finish together."""
+    blocks = iter(blocks)
+    if threads == 1:
+        yield from blocks
+        return
+    for first in blocks:
+        yield from first.cut(max(first.cost // (_JOBS_FOR_EACH_THREAD * threads), least_bytes))
+        break
+    held: deque[Documents] = deque()
+    for block in blocks:
+        held.append(block)
+        if len(held) >= threads:
+            yield held.popleft()
+    while held:
+        left = sum(block.cost for block in held)
+        yield from held.popleft().cut(max(left // (_JOBS_FOR_EACH_THREAD * threads), least_bytes))
 
 
 def in_batches(blocks: Iterable[Documents], batch_size: int) -> Iterator[list[Documents]]:

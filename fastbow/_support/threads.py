@@ -15,7 +15,7 @@ from fastbow._support.resources import default_threads
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_JOBS_IN_FLIGHT = 3  # for each thread
+_JOBS_IN_FLIGHT = 2  # for each thread
 
 
 def thread_count(threads: int | None) -> int:

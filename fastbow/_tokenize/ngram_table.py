@@ -6,15 +6,13 @@ import numpy as np
 
 from fastbow._input.terms import Terms
 from fastbow._support.limits import MAX_TABLE_ENTRIES, MAX_WIDTH
-from fastbow._support.scratch import Scratch
 from fastbow.kernels import lookup as kernels
-from fastbow.kernels.layout import SLACK, Words
-from fastbow.kernels.word_bounds import total_size
+from fastbow.kernels.steps import Step
 
 _GROWTH = 4
 _CACHED_HEADS = 2**18  # up to here, more heads save more in short chains than they cost in cache
 _FIRST_SPELLINGS = 2**12
-_EMPTY_STATE = np.array([1, 0], np.int64).tobytes()  # entry 0 stands for what is not there
+_EMPTY_STATE = np.array([1, 0, 0], np.int64).tobytes()  # entry 0 stands for what is not there
 _NO_KEYS = np.zeros((1, 2), np.uint64)
 
 
@@ -26,7 +24,7 @@ def resized(array: np.ndarray, length: int) -> np.ndarray:
 
 
 class NgramTable:
-    """Any number of threads may `look_up`, as long as none adds."""
+    """Any number of threads may find n-grams, as long as none adds any."""
 
     def __init__(self, capacity: int = 2**10) -> None:
         # Random seeds keep chains short on any input. Ids and results do not depend on them.
@@ -46,20 +44,21 @@ class NgramTable:
         """The bytes that long words take."""
         return int(self._arrays.state[kernels.SPELLED])
 
-    def add(
-        self, words: Words, longest: int, scratch: Scratch, wanted: np.ndarray = kernels.ADD_ALL
-    ) -> np.ndarray:
-        """The ids of all n-grams up to `longest` words. New ones get an id where `wanted`."""
-        # A long word takes 8 bytes more than its 16 or more.
-        needed = self.spelled + 2 * total_size(words.starts, words.ends) + SLACK
-        if needed > len(self._arrays.spellings):
-            spellings = resized(self._arrays.spellings[: self.spelled], 2 * needed)
-            self._arrays = self._arrays._replace(spellings=spellings)
-        return self._find(words, longest, wanted, scratch)
+    @property
+    def ids_given(self) -> np.ndarray:
+        """`len(self)` as an array of one, which steps can watch."""
+        return self._arrays.state[kernels.ENTRIES :][:1]
 
-    def look_up(self, words: Words, longest: int, scratch: Scratch) -> np.ndarray:
-        """As `add`, with the id 0 for what is new."""
-        return self._find(words, longest, kernels.ADD_NONE, scratch)
+    def finding(self, longest: int, add: int) -> Step:
+        """The step that gives n-grams of up to `longest` words ids: 0 if new and not added.
+
+        Only the latest may be used, since it alone follows the table as it grows.
+        """
+        if add == kernels.ADD_NONE:
+            return kernels.find_ngrams(self._arrays, longest, add)
+        return kernels.find_ngrams(
+            self._arrays, longest, add, help=lambda _: (self._grown(), longest, add)
+        )
 
     def put_first(self, ids: np.ndarray) -> None:
         """Renumber the entries, so that the distinct `ids` become 1, 2, 3... A 0 leaves a gap."""
@@ -85,18 +84,17 @@ class NgramTable:
         kernels.spell_terms(self._arrays, ids, gap, offsets, parts, terms.text)
         return terms
 
-    def _find(self, words: Words, longest: int, add: np.ndarray, scratch: Scratch) -> np.ndarray:
-        ids = scratch.get_matrix("ids", longest, len(words.starts), np.uint32)
-        while not kernels.find_ngrams(self._arrays, words, add, scratch.batch, ids):
-            self._grow()
-        return ids
-
-    def _grow(self) -> None:
-        if len(self) >= MAX_TABLE_ENTRIES:
-            raise ValueError(f"There are over {MAX_TABLE_ENTRIES:,} distinct n-grams, the limit.")
+    def _grown(self) -> kernels.Table:
         _, keys, _, spellings, state = self._arrays
-        self._arrays = _allocate(_GROWTH * len(keys), keys, spellings, state)
-        kernels.rechain(self._arrays)
+        if state[kernels.NEEDED] > len(spellings):
+            spellings = resized(spellings[: self.spelled], _GROWTH * state[kernels.NEEDED])
+            self._arrays = self._arrays._replace(spellings=spellings)
+        elif len(self) >= MAX_TABLE_ENTRIES:
+            raise ValueError(f"There are over {MAX_TABLE_ENTRIES:,} distinct n-grams, the limit.")
+        else:
+            self._arrays = _allocate(_GROWTH * len(keys), keys, spellings, state)
+            kernels.rechain(self._arrays)
+        return self._arrays
 
 
 def _allocate(

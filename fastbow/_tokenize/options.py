@@ -29,12 +29,13 @@ class TokenizerOptions:
     stemmer: str | None = None
     word_function: Callable[[str], str | None] | None = None
     pattern: str = DEFAULT_PATTERN
+    emoji_sequences: bool = True
 
     def __post_init__(self) -> None:
         one_of("rule", self.rule, RULES)
         if not hasattr(self.split, "encode_batch"):
             one_of("split", self.split, SPLITS)
-        for name in ("lowercase", "punctuation", "strip_html"):
+        for name in ("lowercase", "punctuation", "strip_html", "emoji_sequences"):
             one_of(name, getattr(self, name), (False, True))
             object.__setattr__(self, name, bool(getattr(self, name)))
         accents = {"unicode": (False, True), "keras": (False,), "sklearn": (False, True, "ascii")}
@@ -87,7 +88,8 @@ class TokenizerOptions:
                     f"The installed tokenizers cannot read the saved subwords: {error}. "
                     "Upgrade it, if the file was saved with a newer one."
                 ) from error
-        return cls(**{**settings, "split": split})
+        # Format 1 has no such setting, and its vocabularies were made without them.
+        return cls(**{"emoji_sequences": False, **settings, "split": split})
 
 
 def _stop_list(words: Iterable[str]) -> tuple[str, ...]:

@@ -1,110 +1,143 @@
 """Documents to the units that n-grams are made of: every step of a `Tokenizer`, in order."""
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from fastbow._input.containers import Reading, Texts, blocks, locate_tokens
 from fastbow._input.documents import Documents, locate
-from fastbow._support.scratch import Scratch, borrow_scratch
+from fastbow._support.workspace import ONE_BLOCK, Program, Workspace, borrow_workspace
 from fastbow._tokenize.ngram_table import NgramTable
 from fastbow._tokenize.options import CHARACTER_SPLITS, TokenizerOptions
-from fastbow._tokenize.patterns import byte_ranges
-from fastbow._tokenize.splitter import Splitter, without_html
+from fastbow._tokenize.splitter import html_steps, splitting_steps, verbatim_steps
 from fastbow._tokenize.word_steps import WordSteps
 from fastbow.kernels import characters
-from fastbow.kernels.layout import SPACE, Words
-from fastbow.kernels.word_bounds import total_size
+from fastbow.kernels.lookup import ADD_ALL
+from fastbow.kernels.steps import Step, in_python
 
-_BLOCK_BYTES = 3 * 2**17
+# For unigrams and bigrams of words. A block's arrays leave most of the cache to the vocabulary,
+# and a job is long enough to make the Python around it negligible.
+_BLOCK_BYTES, _JOB_BYTES = 60_000, 2**21
+_BLOCKS_FOR_PYTHON = 6  # times larger, where nearly every block needs Python
 _UNITS_IN_A_WORD = 6
-_UNCHANGED = Splitter()
-_AT_SPACES = Splitter(letters=byte_ranges(lambda character: character != " "))
 
 
 class Scanner:
+    """With `whole_short_words`, a padded word shorter than the first width is an n-gram too."""
+
     def __init__(
-        self, tokenizer: TokenizerOptions, widths: tuple[int, ...], *, fill_missing: bool = False
+        self,
+        tokenizer: TokenizerOptions,
+        widths: tuple[int, ...],
+        *,
+        fill_missing: bool = False,
+        whole_short_words: bool = False,
     ) -> None:
-        self._fill_missing = fill_missing
-        self.widths = np.array(widths, np.int64)
-        self.longest = max(widths)
-        self._strip_html = tokenizer.strip_html
-        self._tokenized = tokenizer.split == "tokenized"
-        self._splitter = Splitter.of(tokenizer)
-        self._spacing = _spacing(tokenizer)
+        self.widths, self.longest = np.array(widths, np.int64), max(widths)
+        self._spacing, self._whole_texts = _spacing(tokenizer), tokenizer.split == "none"
         self._subwords = None
         if tokenizer.has_subwords:
             self._subwords = copy.deepcopy(tokenizer.split)
             self._subwords.no_truncation()
             self._subwords.no_padding()
+        tokenized = tokenizer.split == "tokenized"
+        if tokenized or tokenizer.has_subwords:
+            # Else the word "a b" and the bigram of "a" and "b" would have one name.
+            hide_spaces = self.longest > 1 and not tokenizer.has_word_steps
+            splitting = list(verbatim_steps(hide_spaces=hide_spaces))
+        else:
+            splitting = splitting_steps(tokenizer)
+        self._untagging = html_steps() if tokenizer.strip_html else []
+        self._to_words = splitting if self._subwords else self._untagging + splitting
         self._word_steps = None
         if tokenizer.has_word_steps:
-            self._word_steps = WordSteps(tokenizer, self._stop_words(tokenizer))
-        self._whole_texts = tokenizer.split == "none"
-        self._hides_spaces = self.longest > 1 and (self._tokenized or tokenizer.has_subwords)
+            self._word_steps = WordSteps(tokenizer, _stop_words(tokenizer, splitting))
         in_characters = self._spacing is not None
+        self._to_units = [characters.split_characters(self._spacing)] if in_characters else []
+        self.after_matrix = [characters.promote_short_runs(widths[0])] if whole_short_words else []
         keras_characters = tokenizer.rule == "keras" and tokenizer.split == "characters"
         self.gap = int(keras_characters or not in_characters)  # spaces between an n-gram's units
-        # Blocks stay small enough for all of their working arrays to fit the cache.
-        units = (_UNITS_IN_A_WORD if in_characters else 1) * max(self.longest, len(widths), 2)
-        self.block_bytes = max(2 * _BLOCK_BYTES // units, 2**12)
+        density = (_UNITS_IN_A_WORD if in_characters else 1) * max(self.longest, len(widths), 2) / 2
+        self.job_bytes = int(_JOB_BYTES / density)
+        self.python_block_bytes = int(_BLOCKS_FOR_PYTHON * _BLOCK_BYTES / density)
+        self.block_bytes = int(_BLOCK_BYTES / density)
+        if self._word_steps:
+            self.block_bytes = self.python_block_bytes
+        if tokenized or self._subwords:  # a job of tokens is one block
+            self.job_bytes = self.python_block_bytes
+        self._reading = Reading(self.job_bytes, tokenized, fill_missing)
 
     def blocks(self, texts: Texts) -> Iterable[Documents]:
-        return blocks(texts, Reading(self.block_bytes, self._tokenized, self._fill_missing))
+        """The texts, located, in parts of about a job."""
+        return blocks(texts, self._reading)
 
-    def scan(self, documents: Documents, scratch: Scratch) -> Words:
-        """The result lies in `scratch`."""
-        if self._strip_html:
-            documents = without_html(documents, scratch)
+    def run(
+        self, documents: Documents, then: Sequence[Step], workspace: Workspace, whole: bool = False
+    ) -> np.ndarray:
+        """Find each block's units, and run the steps `then` on them. Returns the row splits.
+
+        With `whole` there is one block, and `workspace` still has its fields afterwards.
+        """
         if self._subwords is not None:
-            strings = [text.decode("utf-8", "replace") for text in documents.read_all()]
-            encodings = self._subwords.encode_batch(strings, add_special_tokens=False)
-            documents = locate_tokens(tuple(encoding.tokens for encoding in encodings))
-        words = self._splitter.split(documents, scratch)
-        if self._word_steps is not None:
-            words = self._word_steps.apply(words, scratch)
-        elif self._hides_spaces:
-            # Else the word "a b" and the bigram of "a" and "b" would have one name.
-            text = words.text[: words.ends.max(initial=0)]
-            text[text == SPACE] = ord("_")
-        if self._spacing is not None:
-            words = _split_characters(words, self._spacing, scratch)
-        return words
+            documents = self._to_subwords(documents, workspace)
+        job = documents.spans, documents.token_ends, ONE_BLOCK if whole else self.block_bytes
+        if self._word_steps is None:
+            return workspace.run(Program([*self._to_words, *self._to_units, *then]), *job)
+        with self._word_steps.borrow() as replacing:
+            program = Program([*self._to_words, *replacing, *self._to_units, *then])
+            return workspace.run(program, *job)
 
     def spell(self, text: object) -> list[str]:
         """The n-grams of one text, by width and then by place."""
         table, (documents,) = NgramTable(), self.blocks([text])
-        with borrow_scratch() as scratch:
-            ids = table.add(self.scan(documents, scratch), self.longest, scratch)[self.widths - 1]
+        with borrow_workspace() as workspace:
+            steps = [table.finding(self.longest, ADD_ALL), *self.after_matrix]
+            self.run(documents, steps, workspace)
+            ids = workspace["matrix"][self.widths - 1]
         return table.spell(ids[ids != 0], self.gap).to_list()
 
-    def parse(self, terms: Documents, scratch: Scratch) -> Words:
+    def parsing_steps(self) -> list[Step]:
         """Split vocabulary terms into their units, with nothing standardized."""
         if self.longest == 1 or self._whole_texts:
-            return _UNCHANGED.split(terms, scratch)
+            return [*verbatim_steps()]
         if self._spacing is None:
-            return _AT_SPACES.split(terms, scratch)
-        units = _split_characters(_UNCHANGED.split(terms, scratch), characters.UNSPACED, scratch)
-        if not self.gap:
-            return units
-        lengths = np.diff(units.document_ends, prepend=0)
-        places = np.arange(len(units.starts)) - np.repeat(units.document_ends - lengths, lengths)
-        kept, ends = places % 2 == 0, ((lengths + 1) // 2).cumsum()
-        return Words(units.text, units.starts[kept], units.ends[kept], ends, ends)
+            return [*verbatim_steps(at_spaces=True)]
+        steps = [*verbatim_steps(), characters.split_characters(characters.UNSPACED)]
+        return [*steps, in_python(_drop_gaps)] if self.gap else steps
 
-    def _stop_words(self, tokenizer: TokenizerOptions) -> frozenset[bytes]:
-        """The stop words as texts would spell them. scikit-learn takes them as they are."""
-        listed = tuple(tokenizer.stop_words or ())
-        if tokenizer.rule == "sklearn":
-            return frozenset(map(str.encode, listed))
-        with borrow_scratch() as scratch:
-            words = self._splitter.split(locate(listed), scratch)
-            single = words.document_ends[np.diff(words.document_ends, prepend=0) == 1] - 1
-            return frozenset(
-                words.text[words.starts[word] : words.ends[word]].tobytes() for word in single
-            )
+    def _to_subwords(self, documents: Documents, workspace: Workspace) -> Documents:
+        if self._untagging:
+            workspace.run(Program(self._untagging), documents.spans)
+            documents = Documents(workspace["spans"], workspace["size"], None)
+        strings = [text.decode("utf-8", "replace") for text in documents.read_all()]
+        encodings = self._subwords.encode_batch(strings, add_special_tokens=False)  # type: ignore[union-attr]
+        return locate_tokens(tuple(encoding.tokens for encoding in encodings))
+
+
+def _drop_gaps(workspace: Workspace) -> None:
+    """Keep every other character of each term."""
+    units = workspace["words"]
+    lengths = np.diff(units.document_ends, prepend=0)
+    places = np.arange(len(units.starts)) - np.repeat(units.document_ends - lengths, lengths)
+    kept, ends = places % 2 == 0, ((lengths + 1) // 2).cumsum()
+    workspace["words"] = units = units._make(
+        (units.text, units.starts[kept], units.ends[kept], ends, ends)
+    )
+    workspace.keep(units)
+
+
+def _stop_words(tokenizer: TokenizerOptions, splitting: list[Step]) -> frozenset[bytes]:
+    """The stop words as texts would spell them. scikit-learn takes them as they are."""
+    listed = tuple(tokenizer.stop_words or ())
+    if tokenizer.rule == "sklearn" or not listed:
+        return frozenset(map(str.encode, listed))
+    with borrow_workspace() as workspace:
+        documents = locate(listed)
+        workspace.run(Program(splitting), documents.spans)
+        text, starts, ends, document_ends, _ = workspace["words"]
+        single = document_ends[np.diff(document_ends, prepend=0) == 1] - 1
+        return frozenset(text[starts[word] : ends[word]].tobytes() for word in single)
 
 
 def _spacing(tokenizer: TokenizerOptions) -> int | None:
@@ -117,16 +150,3 @@ def _spacing(tokenizer: TokenizerOptions) -> int | None:
         "keras": characters.UNSPACED,
         "sklearn": characters.FOR_WHITESPACE_RUNS,
     }[tokenizer.rule]
-
-
-def _split_characters(words: Words, spacing: int, scratch: Scratch) -> Words:
-    most = total_size(words.starts, words.ends) + 2 * len(words.starts)
-    starts = scratch.get_array("character starts", most, np.uint32)
-    ends = scratch.get_array("character ends", most, np.uint32)
-    document_ends = np.empty_like(words.document_ends)
-    word_ends = np.empty(len(words.starts), np.int64)
-    count = characters.split_characters(
-        words, spacing, Words(words.text, starts, ends, document_ends, word_ends)
-    )
-    run_ends = word_ends if spacing == characters.AROUND_WORDS else document_ends
-    return Words(words.text, starts[:count], ends[:count], document_ends, run_ends)

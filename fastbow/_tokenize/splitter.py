@@ -1,128 +1,91 @@
-"""Documents to words, by one of the rules: standardize, then split."""
+"""The steps from documents to words, by one of the rules: standardize, then split."""
 
 import functools
 import html
 
 import numpy as np
 
-from fastbow._input.documents import Documents, spans_between
+from fastbow._input.documents import Documents
 from fastbow._input.terms import Terms, decode, encode
-from fastbow._support.scratch import Scratch
+from fastbow._support.workspace import Program, Workspace, borrow_workspace
 from fastbow._tokenize.options import TokenizerOptions
 from fastbow._tokenize.patterns import byte_ranges, parse_pattern
 from fastbow._tokenize.rules import Rule, SklearnRule, UnicodeRule
-from fastbow.kernels.html import blank_tags
-from fastbow.kernels.layout import FIRST_BYTE, SLACK, Words
-from fastbow.kernels.standardize import (
-    CONTEXTUAL,
-    FOLDED,
-    MAX_GROWTH,
-    copy_bytes_as_keras,
-    rewrite_characters,
-)
-from fastbow.kernels.word_bounds import drop_short_words, split_words
+from fastbow.kernels import word_bounds
+from fastbow.kernels.html import await_marked, blank_tags
+from fastbow.kernels.layout import FIRST_BYTE, SLACK
+from fastbow.kernels.rewrite import CONTEXTUAL, FOLDED, MAX_GROWTH, rewrite_characters
+from fastbow.kernels.standardize import copy_bytes_as_keras
+from fastbow.kernels.steps import Step
 
 _MOST_TEXT_BYTES = 4_000_000_000  # words' bounds are uint32
-_BOUNDS = (1, np.uint32), (1, np.uint32)
-_FOR_COPYING = (1, np.uint8), (1, np.uint8), *_BOUNDS
-_FOR_REWRITING = (0, np.uint32), (1, np.uint8), (MAX_GROWTH, np.uint8), *_BOUNDS
-_LETTERS = {
-    "keras": byte_ranges(lambda character: not character.encode().isspace()),
-    "unicode": byte_ranges(str.isalnum),
-}
+_NOT_WHITESPACE = byte_ranges(lambda character: not character.encode().isspace())
+_NOT_SPACE = byte_ranges(lambda character: character != " ")
+_ALPHANUMERIC = byte_ranges(str.isalnum)
 
 
-class Splitter:
-    """`rule=None` takes bytes as they are; `letters=None` makes one word of each text."""
+def splitting_steps(tokenizer: TokenizerOptions) -> list[Step]:
+    split, lowercase, punctuation = tokenizer.split, tokenizer.lowercase, tokenizer.punctuation
+    whole = split == "none" or (split == "characters" and tokenizer.rule != "unicode")
+    if tokenizer.rule == "keras":
+        return [
+            copy_bytes_as_keras(lowercase, not punctuation),
+            word_bounds.take_whole_texts(False) if whole else _split_at(_NOT_WHITESPACE),
+        ]
+    if tokenizer.rule == "unicode":
+        sequences, accents = tokenizer.emoji_sequences, bool(tokenizer.strip_accents)
+        return [
+            _rewrite(UnicodeRule(lowercase, accents, punctuation, not whole, sequences), lowercase),
+            word_bounds.take_whole_texts(False)
+            if whole
+            else word_bounds.split_words(_ALPHANUMERIC, True, punctuation, sequences),
+        ]
+    within = split == "characters_within_words"
+    pattern = None if whole else parse_pattern(r"\S+" if within else tokenizer.pattern)
+    rule = SklearnRule(lowercase, tokenizer.strip_accents, pattern, split == "characters")
+    if pattern is None:
+        return [_rewrite(rule, lowercase), word_bounds.take_whole_texts(False)]
+    steps = [_rewrite(rule, lowercase), _split_at(pattern.byte_ranges)]
+    if pattern.foreign_ranges:
+        steps.append(word_bounds.empty_words_with(pattern.foreign_ranges))
+    if pattern.foreign_ranges or pattern.shortest > 1:
+        steps.append(word_bounds.drop_short_words(pattern.shortest))
+    return steps
 
-    def __init__(
-        self,
-        *,
-        rule: Rule | None = None,
-        letters: tuple[int, ...] | None = None,
-        lowercase: bool = False,
-        delete_punctuation: bool = False,
-        inner_apostrophes: bool = False,
-        punctuation_words: bool = False,
-        shortest: int = 1,
-    ) -> None:
-        self._rule, self._letters, self._shortest = rule, letters, shortest
-        self._lowercase, self._delete_punctuation = lowercase, delete_punctuation
-        self._word_options = inner_apostrophes, punctuation_words
 
-    @staticmethod
-    def of(tokenizer: TokenizerOptions) -> "Splitter":
-        split, lowercase, punctuation = tokenizer.split, tokenizer.lowercase, tokenizer.punctuation
-        if split == "tokenized" or tokenizer.has_subwords:
-            return Splitter()
-        whole = split == "none" or (split == "characters" and tokenizer.rule != "unicode")
-        make = functools.partial(Splitter, lowercase=lowercase)
-        if tokenizer.rule == "sklearn":
-            within = split == "characters_within_words"
-            pattern = None if whole else parse_pattern(r"\S+" if within else tokenizer.pattern)
-            rule = SklearnRule(lowercase, tokenizer.strip_accents, pattern, split == "characters")
-            if pattern is None:
-                return make(rule=rule)
-            return make(rule=rule, letters=pattern.byte_ranges, shortest=pattern.shortest)
-        letters = None if whole else _LETTERS[tokenizer.rule]
-        if tokenizer.rule == "keras":
-            return make(letters=letters, delete_punctuation=not punctuation)
-        return make(
-            rule=UnicodeRule(lowercase, bool(tokenizer.strip_accents), punctuation, not whole),
-            letters=letters,
-            inner_apostrophes=True,
-            punctuation_words=punctuation,
-        )
+@functools.cache
+def verbatim_steps(*, at_spaces: bool = False, hide_spaces: bool = False) -> tuple[Step, ...]:
+    """Take bytes as they are: each text as one word, or split at spaces."""
+    split = _split_at(_NOT_SPACE) if at_spaces else word_bounds.take_whole_texts(hide_spaces)
+    return copy_bytes_as_keras(False, False), split
 
-    def split(self, documents: Documents, scratch: Scratch) -> Words:
-        """The words lie in `scratch`."""
-        document_ends = np.empty(len(documents.spans), np.int64)
-        if self._rule is None:
-            staged, text, starts, ends = scratch.get_arrays("copied", documents.size, _FOR_COPYING)
-            options = self._lowercase, self._delete_punctuation
-            copy_bytes_as_keras(documents.spans, *options, staged, text, document_ends)
-        else:
-            text, starts, ends = self._rewrite(self._rule, documents, document_ends, scratch)
-        if self._letters is None:
-            return _whole_texts(text, document_ends, documents.token_ends)
-        count = split_words(text, self._letters, *self._word_options, starts, ends, document_ends)
-        if self._shortest > 1:
-            count = drop_short_words(text, starts, ends, document_ends, self._shortest)
-        return Words(text, starts[:count], ends[:count], document_ends, document_ends)
 
-    def _rewrite(
-        self, rule: Rule, documents: Documents, text_ends: np.ndarray, scratch: Scratch
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Run the kernel until the rule's tables, or the rule itself, have settled every text.
-
-        Returns the text, and room for the bounds of its words.
-        """
-        marks = np.zeros(len(text_ends), np.uint8)
-        while True:
-            spans, size = documents.spans, documents.size
-            if MAX_GROWTH * size > _MOST_TEXT_BYTES:
-                raise ValueError(f"A document grew to {size:,} bytes as it was folded. Split it.")
-            codes, staged, text, starts, ends = scratch.get_arrays(
-                "rewritten", size, _FOR_REWRITING
-            )
-            if not rewrite_characters(
-                spans, rule.tables, self._lowercase, marks, codes, staged, text, text_ends
-            ):
-                return text, starts, ends
-            documents = _settled(rule, documents, marks)
+def html_steps() -> list[Step]:
+    return [blank_tags(), await_marked(help=_decode_entities)]
 
 
 def standardized_as_keras(documents: Documents, lowercase: bool, delete_punctuation: bool) -> Terms:
     """Whole texts, empty ones too, for a caller that splits them itself."""
-    staged, text = np.empty((2, FIRST_BYTE + documents.size + SLACK), np.uint8)
-    ends = np.empty(documents.rows, np.int64)
-    copy_bytes_as_keras(documents.spans, lowercase, delete_punctuation, staged, text, ends)
-    return Terms(text[FIRST_BYTE:], np.append(0, ends - FIRST_BYTE))
+    with borrow_workspace() as workspace:
+        workspace.run(
+            Program([copy_bytes_as_keras(lowercase, delete_punctuation)]), documents.spans
+        )
+        offsets = np.append(0, workspace["text_ends"] - FIRST_BYTE)
+        return Terms(workspace["text"][FIRST_BYTE:][: offsets[-1] + SLACK].copy(), offsets)
 
 
-def _settled(rule: Rule, documents: Documents, marks: np.ndarray) -> Documents:
+def _split_at(letters: tuple[int, ...]) -> Step:
+    return word_bounds.split_words(letters, False, False, False)
+
+
+def _rewrite(rule: Rule, lowercase: bool) -> Step:
+    return rewrite_characters(rule.tables, lowercase, help=functools.partial(_settle, rule))
+
+
+def _settle(rule: Rule, workspace: Workspace) -> None:
     """Teach the rule's tables the characters that they lacked, and fold what no table can."""
-    refolded = {}
+    documents = _block_of(workspace)
+    marks, refolded = workspace["marks"][: documents.rows].copy(), {}
     unseen: dict[bool, set[str]] = {False: set(), True: set()}
     for row in np.flatnonzero(marks % FOLDED).tolist():
         string = documents.read(row).decode("utf-8", "replace")
@@ -131,24 +94,30 @@ def _settled(rule: Rule, documents: Documents, marks: np.ndarray) -> Documents:
         else:
             unseen[bool(marks[row] & FOLDED)].update(string)
     for folded, characters in unseen.items():
-        rule.learn(characters, folded=folded)
-    return documents.replace(list(refolded), list(refolded.values()))
+        if characters:
+            rule.learn(characters, folded=folded)
+    workspace.keep(marks)
+    workspace["marks"], workspace["is_marked"] = marks, True
+    _replace(workspace, documents, refolded)
 
 
-def _whole_texts(text: np.ndarray, text_ends: np.ndarray, token_ends: np.ndarray | None) -> Words:
-    """Make a word of each text that is not empty."""
-    edges = np.concatenate([[FIRST_BYTE], text_ends]).astype(np.uint32)
-    kept = edges[1:] > edges[:-1]
-    totals = np.concatenate([[0], kept.cumsum()])
-    document_ends = totals[1:] if token_ends is None else totals[token_ends]
-    return Words(text, edges[:-1][kept], edges[1:][kept], document_ends, document_ends)
+def _decode_entities(workspace: Workspace) -> None:
+    documents, marks = _block_of(workspace), workspace["marks"]
+    rows = np.flatnonzero(marks[: documents.rows]).tolist()
+    decoded = {row: encode(html.unescape(decode(documents.read(row)))) for row in rows}
+    _replace(workspace, documents, decoded)
+    marks[:] = 0
 
 
-def without_html(documents: Documents, scratch: Scratch) -> Documents:
-    text = scratch.get_array("untagged", documents.size, np.uint8)
-    has_ampersand = np.empty(documents.rows, bool)
-    blank_tags(documents.spans, text, has_ampersand)
-    offsets = np.concatenate([[0], documents.spans[:, 1].cumsum()])
-    documents = Documents(spans_between(text.ctypes.data, offsets), documents.size, text)
-    rows = np.flatnonzero(has_ampersand).tolist()
-    return documents.replace(rows, [encode(html.unescape(decode(documents.read(r)))) for r in rows])
+def _block_of(workspace: Workspace) -> Documents:
+    return Documents(workspace["spans"], workspace["size"], None)
+
+
+def _replace(
+    workspace: Workspace, documents: Documents, texts: dict[int, str] | dict[int, bytes]
+) -> None:
+    documents = documents.replace(list(texts), list(texts.values()))
+    if MAX_GROWTH * documents.size > _MOST_TEXT_BYTES:
+        raise ValueError(f"A document grew to {documents.size:,} bytes as it was folded. Split it.")
+    workspace.keep(documents)
+    workspace["spans"], workspace["size"] = documents.spans, documents.size

@@ -1,7 +1,8 @@
 """Stop words, a user's function and stemming, run once for each distinct word."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,12 @@ import numpy as np
 from fastbow._input.documents import locate
 from fastbow._input.terms import Terms, decode, encode
 from fastbow._support.extras import require
-from fastbow._support.scratch import Scratch
 from fastbow._support.threads import ForkSafeLock, Lender
 from fastbow._tokenize.ngram_table import NgramTable, resized
 from fastbow._tokenize.options import TokenizerOptions
-from fastbow.kernels.layout import PREAMBLE, SLACK, Words
+from fastbow.kernels.layout import PREAMBLE, SLACK
+from fastbow.kernels.lookup import ADD_ALL
+from fastbow.kernels.steps import Step
 from fastbow.kernels.word_bounds import replace_words
 
 # Past these sizes, what is remembered is dropped, so that memory stays bounded on a stream.
@@ -24,14 +26,24 @@ _REMEMBERED_BYTES = 2**26
 class _Replacements:
     """One thread's map from a word to the bounds of its replacement in `text`."""
 
-    def __init__(self) -> None:
+    def __init__(self, results_for: Callable[[list[bytes]], tuple[bytes, ...]]) -> None:
+        self._results_for = results_for
         self.table = NgramTable()
         self.known = 1
         self.bounds = np.zeros((1, 2), np.uint32)
         self.used = len(PREAMBLE)
         self.text = resized(np.frombuffer(PREAMBLE, np.uint8), self.used + SLACK)
+        self._finding = self.table.finding(1, ADD_ALL)
 
-    def extend(self, new: Terms) -> None:
+    def steps(self) -> list[Step]:
+        return [self._finding, replace_words(*self._arguments(), help=self._extend)]
+
+    def _arguments(self) -> tuple[np.ndarray, ...]:
+        return self.table.ids_given, self.text, self.bounds[: self.known].ravel().view(np.uint64)
+
+    def _extend(self, workspace: object) -> tuple[np.ndarray, ...]:
+        words = self.table.spell(np.arange(self.known, len(self.table)), gap=0).to_bytes()
+        new = Terms.copy_of(locate(self._results_for(words)))
         known, used = self.known + len(new), self.used + len(new.content)
         if known > len(self.bounds):
             self.bounds = resized(self.bounds, 2 * known)
@@ -41,6 +53,7 @@ class _Replacements:
         self.bounds[self.known : known, 0] = self.used + new.offsets[:-1]
         self.bounds[self.known : known, 1] = self.used + new.offsets[1:]
         self.known, self.used = known, used
+        return self._arguments()
 
 
 class WordSteps:
@@ -50,24 +63,18 @@ class WordSteps:
         self._stemmer = None
         if tokenizer.stemmer is not None:
             self._stemmer = require("Stemmer", extra="stem").Stemmer(tokenizer.stemmer, 0)
-        self._replacements = Lender(_Replacements)
+        self._replacements = Lender(lambda: _Replacements(self._results_for))
         self._results: dict[bytes, bytes] = {}
         self._lock = ForkSafeLock()  # neither stemmers nor users' functions are thread-safe
 
-    def apply(self, words: Words, scratch: Scratch) -> Words:
-        """Replace and drop `words` in place."""
+    @contextmanager
+    def borrow(self) -> Iterator[list[Step]]:
+        """Steps that replace and drop words, for one thread."""
         replacements = self._replacements.take()
-        table = replacements.table
-        ids = table.add(words, 1, scratch)[0]
-        if len(table) > replacements.known:
-            new = table.spell(np.arange(replacements.known, len(table)), gap=0).to_bytes()
-            replacements.extend(Terms.copy_of(locate(self._results_for(new))))
-        text = replacements.text
-        bounds = replacements.bounds.ravel().view(np.uint64)
-        count = replace_words(ids, bounds, words.starts, words.ends, words.document_ends)
+        yield replacements.steps()
+        table, text = replacements.table, replacements.text
         if len(table) < _REMEMBERED_WORDS and table.spelled + len(text) < _REMEMBERED_BYTES:
             self._replacements.give_back(replacements)
-        return words._replace(text=text, starts=words.starts[:count], ends=words.ends[:count])
 
     def _results_for(self, words: list[bytes]) -> tuple[bytes, ...]:
         with self._lock:

@@ -1,10 +1,14 @@
 """An optional stage after splitting: break words into characters."""
 
 import numpy as np
-from numpy import int64, uint64
+from numpy import int64, uint32, uint64
 
-from fastbow.kernels.jit import direct_kernel, inline
+from fastbow.kernels.jit import inline
 from fastbow.kernels.layout import PADDING_AT, REPLACEMENT_AT, Words
+from fastbow.kernels.steps import step
+from fastbow.kernels.views import part
+from fastbow.kernels.word_bounds import total_size
+from fastbow.kernels.work import Work, take
 
 # Where spaces go.
 UNSPACED = 0
@@ -56,9 +60,13 @@ def _append_word(characters: Words, count: int, index: int, end: int, collapse: 
     return count
 
 
-@direct_kernel
-def split_characters(words: Words, spacing: int, characters: Words) -> int:
-    """Fill `characters`, whose `run_ends` gets an entry for each word. Returns their number."""
+@step
+def split_characters(work: Work, spacing: int) -> None:
+    words = work.words
+    most = total_size(words) + 2 * len(words.starts)
+    starts, ends = take(work, most, uint32), take(work, most, uint32)
+    word_ends = part(take(work, len(words.starts), int64), 0, len(words.starts))
+    characters = Words(words.text, starts, ends, words.document_ends, word_ends)
     count = last = 0
     for document in range(len(words.document_ends)):
         first, last = last, words.document_ends[document]
@@ -71,4 +79,16 @@ def split_characters(words: Words, spacing: int, characters: Words) -> int:
                 count = _append(characters, count, PADDING_AT, 1)
             characters.run_ends[word] = count
         characters.document_ends[document] = count
-    return count
+    run_ends = word_ends if spacing == AROUND_WORDS else words.document_ends
+    starts, ends = part(starts, 0, count), part(ends, 0, count)
+    work.words = Words(words.text, starts, ends, words.document_ends, run_ends)
+
+
+@step
+def promote_short_runs(work: Work, width: int) -> None:
+    """Let a whole run of fewer than `width` units count as one n-gram of that width."""
+    matrix, start = work.matrix, 0
+    for end in work.words.run_ends:
+        if 0 < end - start < width:
+            matrix[width - 1, start] = matrix[end - start - 1, start]
+        start = end

@@ -1,28 +1,24 @@
 """Stage 5 of transforming: turn a column matrix into sparse rows or id sequences."""
 
-from typing import NamedTuple
-
 import numpy as np
-from numpy import int32, int64, uint64
+from numpy import int32, int64, uint16, uint32, uint64
 
-from fastbow.kernels.jit import direct_kernel, inline, kernel
-from fastbow.kernels.layout import NO_NGRAM, UNKNOWN, low_bits
+from fastbow.kernels.intrinsics import smaller
+from fastbow.kernels.jit import inline, kernel
+from fastbow.kernels.layout import NO_NGRAM, SLACK, UNKNOWN, Rows, low_bits
 from fastbow.kernels.sorting_network import copy_keys_below, copy_run_ends, sort_keys
+from fastbow.kernels.steps import step
 from fastbow.kernels.vectors import FEW_LANES, LANES
+from fastbow.kernels.views import part
+from fastbow.kernels.work import ResultFullError, Work, take
 
 _SHORT_KEYS = 2**16
-
-
-class Rows(NamedTuple):
-    indices: np.ndarray  # int32
-    counts: np.ndarray  # int32
-    splits: np.ndarray  # int64, (documents + 1,)
 
 
 @inline
 def _count_by_sorting(keys: np.ndarray, count: int, rows: Rows, at: int) -> int:
     sort_keys(keys, count)
-    indices, counts = rows.indices[at:], rows.counts[at:]
+    indices, counts = part(rows.indices, at, count + LANES), part(rows.counts, at, count + LANES)
     distinct = 0
     for block in range(0, count, FEW_LANES):
         distinct += copy_run_ends(indices, counts, distinct, keys, block)
@@ -34,7 +30,7 @@ def _count_by_sorting(keys: np.ndarray, count: int, rows: Rows, at: int) -> int:
 
 @inline
 def _count_by_histogram(keys: np.ndarray, count: int, key_range: int, rows: Rows, at: int) -> int:
-    histogram = keys[count:]
+    histogram = part(keys, count, key_range)
     for key in range(key_range):
         histogram[key] = 0
     for index in range(count):
@@ -75,9 +71,9 @@ def _gather_known(
             lanes = low_bits(last - word)
             count += copy_keys_below(keys, count, columns, start + word, lanes, UNKNOWN)
             word += FEW_LANES
-        for column in columns[width - 1][word:last]:  # only at the very end of the matrix
-            keys[count] = column
-            count += column < UNKNOWN
+        for index in range(word, last):  # only at the very end of the matrix
+            keys[count] = columns[width - 1, index]
+            count += keys[count] < UNKNOWN
     return count
 
 
@@ -88,29 +84,35 @@ def _count_ngrams(columns: np.ndarray, widths: np.ndarray, first: int, last: int
         row, of_width = columns[width - 1], int32(0)  # 32 bits, for twice the lanes
         for word in range(uint64(first), uint64(last)):
             of_width = int32(of_width + (row[word] != NO_NGRAM))
-        count += int(of_width)
+        count += of_width  # type: ignore[assignment]
     return count
 
 
-@direct_kernel
-def emit_rows(
-    columns: np.ndarray,
-    widths: np.ndarray,
-    document_ends: np.ndarray,
-    key_range: int,
-    oov: bool,
-    signed: bool,
-    keys: np.ndarray,
-    short_keys: np.ndarray,
-    rows: Rows,
-    lengths: np.ndarray,
-) -> int:
-    """Count each document's columns, in rising order. Returns the number of entries.
+@inline
+def _room_for(work: Work, entries: int) -> int:
+    """Make sure that the job's result can take them. Returns their number with SLACK."""
+    work.needed = work.entries + entries + SLACK
+    if work.needed > len(work.indices):
+        raise ResultFullError
+    return entries + SLACK
 
-    With `oov`, unknown n-grams count in column 0. `lengths`, int64, gets the number of each
-    document's n-grams, the unknown included. For each n-gram, the scratch `keys` has three uint32
-    and `short_keys` one uint16.
+
+@step
+def emit_rows(
+    work: Work, widths: np.ndarray, key_range: int, oov: bool, signed: bool, keep_counts: bool
+) -> None:
+    """Count each document's columns, in rising order, and add them to the job's result.
+
+    With `oov`, unknown n-grams count in column 0. They are always part of `work.lengths`.
     """
+    columns, document_ends = work.matrix, work.words.document_ends
+    documents, most = len(document_ends), len(widths) * columns.shape[1]
+    room = _room_for(work, most + documents)
+    keys, short_keys = take(work, 3 * most, uint32), take(work, most, uint16)
+    counts = part(work.counts, work.entries, room) if keep_counts else take(work, room, int32)
+    splits = part(take(work, documents, int64), 0, documents + 1)
+    work.rows = rows = Rows(part(work.indices, work.entries, room), counts, splits)
+    work.lengths = lengths = take(work, documents, int64)
     rows.splits[0] = at = last = 0
     for document in range(len(document_ends)):
         first, last = last, document_ends[document]
@@ -129,27 +131,22 @@ def emit_rows(
             at = _count_by_sorting(keys, known, rows, at)
         if signed:
             at = _apply_signs(rows, start, at)
-        rows.splits[document + 1] = at
-        lengths[document] = length
-    return at
+        rows.splits[document + 1], lengths[document] = at, length
+        work.row_splits[document + 1] = work.entries + at
+        work.ngrams += length
+    work.entries += at
 
 
-@kernel
-def emit_sequences(
-    columns: np.ndarray,
-    widths: np.ndarray,
-    document_ends: np.ndarray,
-    oov_id: int,
-    longest: int,
-    ids: np.ndarray,
-    row_splits: np.ndarray,
-) -> int:
-    """List each document's first `longest` ids, by width and then by place. Returns their number.
+@step
+def emit_sequences(work: Work, widths: np.ndarray, oov_id: int, longest: int) -> None:
+    """Add each document's first `longest` ids to the job's result, by width and then by place.
 
     Unknown n-grams become `oov_id`, or are left out if that is 0.
     """
+    columns, document_ends = work.matrix, work.words.document_ends
+    _room_for(work, len(widths) * columns.shape[1])
     limit = NO_NGRAM if oov_id else UNKNOWN
-    row_splits[0] = at = last = 0
+    ids, at, last = work.indices, work.entries, 0
     for document in range(len(document_ends)):
         first, last = last, document_ends[document]
         start = at
@@ -158,9 +155,9 @@ def emit_sequences(
             for word in range(uint64(first), uint64(last)):
                 ids[uint64(at)] = oov_id if row[word] == UNKNOWN else row[word]
                 at += row[word] < limit
-        at = start + min(at - start, longest)
-        row_splits[document + 1] = at
-    return at
+        at = start + smaller(at - start, longest)
+        work.row_splits[document + 1] = at
+    work.entries = at
 
 
 @kernel
@@ -168,7 +165,7 @@ def pad_sequences(ids: np.ndarray, row_splits: np.ndarray, padded: np.ndarray) -
     """Copy as much of each sequence as fits into the zeroed rows of `padded`."""
     for document in range(len(padded)):
         row, sequence = padded[document], ids[row_splits[document] : row_splits[document + 1]]
-        for index in range(min(len(row), len(sequence))):
+        for index in range(smaller(len(row), len(sequence))):
             row[index] = sequence[index]
 
 

@@ -1,11 +1,13 @@
 """Stage 4 without a vocabulary: hash n-grams to columns. These columns never change."""
 
 import numpy as np
-from numpy import int64, uint64
+from numpy import int64, uint8, uint32, uint64
 
-from fastbow.kernels.intrinsics import folded_product
-from fastbow.kernels.jit import direct_kernel, inline, kernel
-from fastbow.kernels.layout import NO_NGRAM, Words, end_runs, load_16
+from fastbow.kernels.intrinsics import folded_product, smaller
+from fastbow.kernels.jit import inline
+from fastbow.kernels.layout import NO_NGRAM, end_runs, load_16
+from fastbow.kernels.steps import step
+from fastbow.kernels.work import Work, take
 
 # Fractional parts of the square roots of 2, 3, 5 and 7.
 _ROOT_2 = uint64(0x6A09E667F3BCC908)
@@ -28,13 +30,11 @@ def hash_bytes(text: np.ndarray, start: int, size: int, seed: uint64) -> uint64:
         size -= 16
 
 
-@direct_kernel
-def hash_columns(
-    words: Words, bins: int, first_column: int, hashes: np.ndarray, columns: np.ndarray
-) -> None:
-    """Fill a column matrix. `hashes` is uint64 scratch, (2, words)."""
-    text, starts, ends = words.text, words.starts, words.ends
-    of_words, of_ngrams = hashes[0], hashes[1]
+@step
+def hash_columns(work: Work, levels: int, bins: int, first_column: int) -> None:
+    text, starts, ends, _, run_ends = work.words
+    of_words, of_ngrams = take(work, len(starts), uint64), take(work, len(starts), uint64)
+    work.matrix = columns = take(work, (levels, len(starts)), uint32)
     for word in range(len(starts)):
         start = int64(starts[word])
         of_words[word] = hash_bytes(text, start, int64(ends[word]) - start, uint64(0))
@@ -47,24 +47,25 @@ def hash_columns(
         current = of_ngrams if level else of_words
         for word in range(len(starts)):
             row[word] = first_column + int64((current[word] >> _HALF) * uint64(bins) >> _HALF)
-        end_runs(row, words.run_ends, level + 1, NO_NGRAM)
+        end_runs(row, run_ends, level + 1, NO_NGRAM)
 
 
-@kernel
-def count_bins(columns: np.ndarray, counts: np.ndarray) -> None:
-    """Add a column matrix to `counts`, uint32 (bins + 1,); the last is for NO_NGRAM."""
-    spare = uint64(len(counts) - 1)
+@step
+def count_bins(work: Work, counts: np.ndarray) -> None:
+    """Add the column matrix to `counts`, uint32 (bins + 1,); the last is for NO_NGRAM."""
+    columns, spare = work.matrix, uint64(len(counts) - 1)
     for level in range(len(columns)):
         for column in columns[level]:
-            index = min(uint64(column), spare)
+            index = smaller(uint64(column), spare)
             counts[index] += counts[index] != _MAX_COUNT
 
 
-@kernel
-def look_up_bins(columns: np.ndarray, chosen: np.ndarray, passed: np.ndarray) -> None:
-    """Look each column up in the bitmap `chosen`, whose last byte is for NO_NGRAM."""
-    spare = uint64(len(chosen) - 1)
+@step
+def look_up_bins(work: Work, chosen: np.ndarray) -> None:
+    """Want the n-grams whose columns are in the bitmap `chosen`. Its last byte is for NO_NGRAM."""
+    columns, spare = work.matrix, uint64(len(chosen) - 1)
+    work.wanted = passed = take(work, columns.shape, uint8)
     for level in range(len(columns)):
         for word in range(columns.shape[1]):
             column = columns[level, word]
-            passed[level, word] = chosen[min(uint64(column >> 3), spare)] >> (column & 7) & 1
+            passed[level, word] = chosen[smaller(uint64(column >> 3), spare)] >> (column & 7) & 1

@@ -2,10 +2,18 @@
 
 import numpy as np
 
-from fastbow.kernels.intrinsics import bytes_in, copy_from_address, trailing_zeros
-from fastbow.kernels.jit import inline, kernel
+from fastbow.kernels.intrinsics import (
+    address_of,
+    bytes_in,
+    copy_from_address,
+    smaller,
+    trailing_zeros,
+)
+from fastbow.kernels.jit import inline
 from fastbow.kernels.layout import SPACE
+from fastbow.kernels.steps import step
 from fastbow.kernels.vectors import LANES
+from fastbow.kernels.work import NeedsPythonError, Work, take
 
 _OPEN, _CLOSE, _AMPERSAND = b"<>&"
 _TAG_STARTS = np.array([bytes([byte]).isalpha() or byte in b"/!?" for byte in range(256)])
@@ -17,13 +25,15 @@ def _find(text: np.ndarray, start: int, end: int, first: int, second: int) -> in
     for block in range(start, end, LANES):
         found = bytes_in(text, block, (first, first, second, second))
         if found:
-            return min(block + trailing_zeros(found), end)
+            return smaller(block + trailing_zeros(found), end)
     return end
 
 
-@kernel
-def blank_tags(spans: np.ndarray, text: np.ndarray, has_ampersand: np.ndarray) -> None:
-    """Copy documents end to end into `text`, with spaces in place of `<[A-Za-z/!?][^<>]*>`."""
+@step
+def blank_tags(work: Work) -> None:
+    """Copy documents, with spaces in place of `<[A-Za-z/!?][^<>]*>`, and mark those with a "&"."""
+    spans, text = work.spans, take(work, work.size, np.uint8)
+    copies, has_ampersand = take(work, (len(spans), 2), np.int64), take(work, len(spans), np.uint8)
     end = 0
     for document in range(len(spans)):
         start, end = end, end + spans[document, 1]
@@ -36,3 +46,13 @@ def blank_tags(spans: np.ndarray, text: np.ndarray, has_ampersand: np.ndarray) -
                     text[index] = SPACE
             opening = _find(text, closing, end, _OPEN, _OPEN)
         has_ampersand[document] = _find(text, start, end, _AMPERSAND, _AMPERSAND) < end
+        copies[document, 0], copies[document, 1] = address_of(text) + start, end - start
+    work.spans, work.marks = copies, has_ampersand
+
+
+@step
+def await_marked(work: Work) -> None:
+    """Python must clear the marks."""
+    for document in range(len(work.spans)):
+        if work.marks[document]:
+            raise NeedsPythonError

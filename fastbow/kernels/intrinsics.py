@@ -64,6 +64,23 @@ def choose(builder: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
     return choice
 
 
+def _picker(comparison: str) -> Any:
+    def pick(typing_context: Any, left: Any, right: Any) -> Any:
+        kind = typing_context.unify_types(types.unliteral(left), types.unliteral(right))
+
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            compare = builder.icmp_signed if kind.signed else builder.icmp_unsigned
+            return builder.select(compare(comparison, *values), *values)
+
+        return kind(kind, kind), generate
+
+    return intrinsic(pick)
+
+
+# `min` and `max` of two whole numbers. Numba's own are compiled anew for each pair of types.
+smaller, larger = _picker("<"), _picker(">")
+
+
 @written_in_ir(types.uint64)
 def load_8(builder: Any, text: Array, index: Any) -> Any:
     return builder.bitcast(text.load(index, 8), I64)
@@ -171,8 +188,8 @@ def copy_block(builder: Any, target: Array, at: Any, text: Array, index: Any, lo
 def can_compress_bytes(typing_context: Any) -> Any:
     """Whether the next two are one instruction on this CPU, and not a slow loop."""
 
-    def generate(context: Any, *_: Any) -> Any:
-        return cgutils.bool_t(has_feature(context, "avx512vbmi2"))
+    def generate(*_: Any) -> Any:
+        return cgutils.bool_t(has_feature("avx512vbmi2"))
 
     return types.boolean(), generate
 

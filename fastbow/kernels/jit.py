@@ -1,45 +1,21 @@
-"""How kernels are compiled and cached."""
+"""How kernels are compiled."""
 
-import contextlib
 import functools
-import hashlib
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core.caching import FunctionCache
 
-BOUNDS_CHECKS = bool(getattr(numba.config, "BOUNDSCHECK", False))
+from fastbow.kernels.numba_insides import BOUNDS_CHECKS, InlinedCompiler, KernelCompiler, cached
 
 # Kernels never allocate, so reference counting (atomic, and inside hot loops) can go.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-def _build_stamp() -> str:
-    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-    return hashlib.sha256(sources + bytes(BOUNDS_CHECKS)).hexdigest()[:12]
-
-
-_BUILD_STAMP = _build_stamp()
-
-
-class _Cache(FunctionCache):
-    """As `cache=True`, less the 0.2 s of importing all that Numba can compile, just to load."""
-
-    def load_overload(self, signature: Any, target_context: Any) -> Any:
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, target_context)
-
-
-def kernel(function: Callable[..., Any], *, nogil: bool = True) -> Callable[..., Any]:
+def kernel(function: Callable[..., Any], *, nogil: bool = True, **options: Any) -> Any:
     """Compile `function` on first use, for calls from Python. Call it with one signature only."""
-    # Numba names a cache file after the function, and overlooks edits to callees in other files.
-    function.__qualname__ += f"_{_BUILD_STAMP}"
-    dispatcher = numba.njit(nogil=nogil, **_OPTIONS)(function)
-    with contextlib.suppress(RuntimeError):  # no cache folder is writable
-        dispatcher._cache = _Cache(function)
-    return dispatcher
+    jit = numba.njit(nogil=nogil, pipeline_class=KernelCompiler, **_OPTIONS, **options)
+    return cached(jit(function))
 
 
 def kernel_with_gil(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -73,7 +49,8 @@ def direct_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile `function` into the kernels that call it."""
-    return numba.extending.register_jitable(forceinline=True, **_OPTIONS)(function)
+    options = {"forceinline": True, "pipeline_class": InlinedCompiler, **_OPTIONS}
+    return numba.extending.register_jitable(**options)(function)
 
 
 def intrinsic(typer: Callable[..., Any]) -> Callable[..., Any]:

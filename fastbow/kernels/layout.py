@@ -3,20 +3,22 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import types
 from numpy import uint32, uint64
 
 from fastbow.kernels.intrinsics import (
     can_compress_bytes,
-    choose,
     copy_slices,
     count_bits,
+    larger,
     load_8,
+    smaller,
     store_8,
     store_positions,
     trailing_zeros,
 )
 from fastbow.kernels.jit import inline
-from fastbow.kernels.vectors import FEW_LANES, LANES
+from fastbow.kernels.vectors import FEW_LANES, I64, LANES, written_in_ir
 
 # Spare elements after every buffer of ours, so that wide loads and stores need no tail case.
 SLACK = 5 * LANES
@@ -29,6 +31,7 @@ FIRST_BYTE = len(PREAMBLE)
 PADDING_AT = 0
 REPLACEMENT_AT = 1
 SPACE = ord(" ")
+SIZE_BY_FIRST_BYTE = np.repeat(np.arange(1, 5, dtype=uint64), [0xC0, 0x20, 0x10, 0x10])
 
 # A column matrix is uint32, (longest width, words): [w - 1, i] is the n-gram of width w at word i.
 UNKNOWN = 0xFFFFFFFE  # an n-gram that has no column
@@ -55,9 +58,12 @@ class Batch(NamedTuple):
     doubts: np.ndarray  # uint8
 
 
-def new_batch() -> Batch:
-    slots, heads, matches = np.zeros((3, BATCH), np.uint32)
-    return Batch(np.zeros(2 * BATCH, np.uint64), slots, heads, matches, np.zeros(BATCH, np.uint8))
+class Rows(NamedTuple):
+    """A block's part of a sparse matrix."""
+
+    indices: np.ndarray  # int32
+    counts: np.ndarray  # int32
+    splits: np.ndarray  # int64, (documents + 1,)
 
 
 def for_kernel(array: Any, dtype: Any) -> np.ndarray:
@@ -66,10 +72,13 @@ def for_kernel(array: Any, dtype: Any) -> np.ndarray:
     return array if array.flags.behaved else array.copy()
 
 
-@inline
-def low_bits(count: int) -> uint64:
+@written_in_ir(types.uint64)
+def low_bits(builder: Any, count: Any) -> Any:
     """A mask of the lowest `count` bits; none if it is negative, all if it is 64 or more."""
-    return uint64(choose(count >= 64, -1, (1 << (max(count, 0) & 63)) - 1))
+    count = builder.select(builder.icmp_signed("<", count, I64(0)), I64(0), count)
+    mask = builder.sub(builder.shl(I64(1), builder.and_(count, I64(63))), I64(1))
+    all_or_some = builder.sext(builder.icmp_signed(">=", count, I64(64)), I64)
+    return builder.or_(mask, all_or_some)
 
 
 # [size], up to 16: two uint64 that keep that many bytes.
@@ -79,7 +88,7 @@ _KEY_MASKS = np.tril(np.full((17, 16), 0xFF, np.uint8), -1).view(np.uint64)
 @inline
 def load_16(text: np.ndarray, start: int, size: int) -> tuple[uint64, uint64]:
     """The first 16 of `size` bytes, filled up with zeros."""
-    row = min(uint64(size), uint64(16))
+    row = smaller(uint64(size), uint64(16))
     return load_8(text, start) & _KEY_MASKS[row, 0], load_8(text, start + 8) & _KEY_MASKS[row, 1]
 
 
@@ -91,7 +100,7 @@ def load_keys(
     places, sizes = batch.slots, batch.doubts
     for index in range(len(starts)):
         places[index] = starts[index]
-        sizes[index] = min(uint32(ends[index] - starts[index]), uint32(16))
+        sizes[index] = smaller(uint32(ends[index] - starts[index]), uint32(16))
     zero_spare_lanes(places, len(starts))
     for index in range(0, len(starts), FEW_LANES):
         copy_slices(batch.keys, index, text, places, sizes, tagged)
@@ -107,7 +116,7 @@ def zero_spare_lanes(places: np.ndarray, count: int) -> None:
 @inline
 def copy_bytes(target: np.ndarray, at: int, text: np.ndarray, start: int, size: int) -> None:
     """Copy `size` bytes, and up to 16 more."""
-    for offset in range(0, max(size, 1), 16):
+    for offset in range(0, larger(size, 1), 16):
         store_8(target, at + offset, load_8(text, start + offset))
         store_8(target, at + offset + 8, load_8(text, start + offset + 8))
 
@@ -134,5 +143,5 @@ def end_runs(row: np.ndarray, run_ends: np.ndarray, width: int, marker: int) -> 
     """Mark the places where an n-gram of `width` words would leave its run."""
     for end in run_ends:
         # Places that belong to an earlier, short run are due the same mark.
-        for index in range(max(end - width + 1, 0), end):
+        for index in range(larger(end - width + 1, 0), end):
             row[uint64(index)] = marker

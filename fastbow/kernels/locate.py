@@ -17,11 +17,13 @@ from fastbow.kernels.intrinsics import (
     count_bits,
     leading_zeros,
     prefetch,
+    smaller,
     store_8,
 )
 from fastbow.kernels.jit import inline, intrinsic, kernel, kernel_with_gil
 from fastbow.kernels.layout import low_bits
 from fastbow.kernels.vectors import LANES, call
+from fastbow.kernels.views import as_array_of, part
 
 _CHUNK = 64  # characters: loops of a fixed length are all vector code
 WORK_BYTES = 8 * _CHUNK
@@ -92,7 +94,7 @@ def locate_strings(tuple_id: int, spans: np.ndarray) -> tuple[int, int]:
         spans[index, 0] = address
         spans[index, 1] = length | width << _WIDTH_SHIFT
         if width:
-            room += length * min(width + 1, 4)
+            room += length * smaller(width + 1, 4)
         else:
             ready += length
     return ready, room
@@ -101,7 +103,7 @@ def locate_strings(tuple_id: int, spans: np.ndarray) -> tuple[int, int]:
 @inline
 def _read_chunk(address: int, count: int, units: np.ndarray, codes: np.ndarray) -> uint32:
     """Copy characters to `codes`, filled up with zeros, by way of `units`. Returns their OR."""
-    as_bytes = units.view(np.uint8)
+    as_bytes = as_array_of(units, np.uint8)
     if count == _CHUNK:
         copy_from_address(as_bytes, 0, address, _CHUNK * units.itemsize)
     else:
@@ -118,7 +120,7 @@ def _read_chunk(address: int, count: int, units: np.ndarray, codes: np.ndarray) 
 @inline
 def _spell(codes: np.ndarray) -> bool:
     """Replace code points by their UTF-8 bytes. Returns False if one is a surrogate."""
-    surrogates = False
+    surrogates: Any = False
     for index in range(_CHUNK):
         code = codes[index]  # each step is cut to 32 bits, for twice the lanes
         by_6, by_12, by_18 = uint32(code >> 6), uint32(code >> 12), uint32(code >> 18)
@@ -128,7 +130,7 @@ def _spell(codes: np.ndarray) -> bool:
         of_four = uint32(0x80F0 | by_18 | uint32((by_12 & 63) << 8) | uint32(tail << 16))
         spelled = of_two if code < 0x800 else of_three if code < 0x10000 else of_four
         codes[index] = code if code < 0x80 else spelled
-        surrogates |= bool(uint32(code - 0xD800) < uint32(0x800))
+        surrogates |= uint32(code - 0xD800) < uint32(0x800)
     return not surrogates
 
 
@@ -136,7 +138,7 @@ def _spell(codes: np.ndarray) -> bool:
 def _append_spelled(codes: np.ndarray, count: int, text: np.ndarray, at: int) -> int:
     """Copy the first byte of each code, and its others up to the zeros."""
     if can_compress_bytes():
-        spelled = codes.view(np.uint8)
+        spelled = as_array_of(codes, np.uint8)
         for block in range(0, 4 * count, LANES):
             kept = (bytes_in(spelled, block, (1, 0xFF)) | _FIRST_BYTES) & low_bits(
                 4 * count - block
@@ -167,19 +169,19 @@ def encode_strings(spans: np.ndarray, buffer: np.ndarray) -> int:
     Returns the bytes written, or `~index` of a text with a surrogate.
     The first WORK_BYTES of `buffer` are scratch.
     """
-    work, text = buffer[:WORK_BYTES].view(np.uint32), buffer[WORK_BYTES:]
-    units, codes = work[:_CHUNK], work[_CHUNK:]
-    of_one, of_two = units.view(np.uint8), units.view(np.uint16)
+    work, text = as_array_of(buffer, np.uint32), part(buffer, WORK_BYTES, len(buffer) - WORK_BYTES)
+    units, codes = part(work, 0, _CHUNK), part(work, _CHUNK, _CHUNK)
+    of_one, of_two = as_array_of(units, np.uint8), as_array_of(units, np.uint16)
     at = 0
     for index in range(len(spans)):
-        width, length = divmod(spans[index, 1], 1 << _WIDTH_SHIFT)
+        width, length = spans[index, 1] >> _WIDTH_SHIFT, spans[index, 1] & (1 << _WIDTH_SHIFT) - 1
         if width == 0:
             continue
         start, upcoming = at, _next_to_encode(spans, index)
         for first in range(0, length, _CHUNK):
             prefetch(upcoming + first * width)
             prefetch(upcoming + first * width + LANES)
-            count = min(length - first, _CHUNK)
+            count = smaller(length - first, _CHUNK)
             address = spans[index, 0] + first * width
             if width == 1:
                 bits = _read_chunk(address, count, of_one, codes)
@@ -188,7 +190,7 @@ def encode_strings(spans: np.ndarray, buffer: np.ndarray) -> int:
             else:
                 bits = _read_chunk(address, count, units, codes)
             if bits < 0x80:
-                plain = text[at:]
+                plain = part(text, at, _CHUNK)
                 for place in range(_CHUNK):
                     plain[place] = codes[place]
                 at += count

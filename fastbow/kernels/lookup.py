@@ -10,17 +10,19 @@ Id 0 means "not in the table". Chains are in the order of ids, so frequent entri
 the head, by a loop with no branches; a second loop settles the few that this leaves unsure.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy import int64, uint32, uint64
+from numpy import int64, uint8, uint32, uint64
 
 from fastbow.kernels.hashing import hash_bytes
 from fastbow.kernels.intrinsics import (
     bytes_in,
     choose,
     compare_pairs,
+    larger,
     load_8,
+    smaller,
     store_8,
     trailing_zeros,
 )
@@ -28,6 +30,7 @@ from fastbow.kernels.jit import direct_kernel, inline, kernel
 from fastbow.kernels.layout import (
     BATCH,
     NO_NGRAM,
+    SLACK,
     SPACE,
     UNKNOWN,
     Batch,
@@ -39,7 +42,10 @@ from fastbow.kernels.layout import (
     low_bits,
     zero_spare_lanes,
 )
+from fastbow.kernels.steps import step
 from fastbow.kernels.vectors import FEW_LANES, LANES
+from fastbow.kernels.views import part
+from fastbow.kernels.work import NeedsPythonError, Work, take, take_batch
 
 _TAG_SHIFT = uint64(56)
 _LONG = uint64(0x10 << 56)
@@ -49,20 +55,20 @@ _ID = 0x7FFFFFFF
 _CHAINED = 0x80000000  # set in a head that has entries behind it
 # Two heads hold no entry. The first matches an impossible pair, and the second raises a doubt.
 _NO_SLOT, _LONG_SLOT, _FIRST_SLOT = uint64(0), uint64(1), uint64(2)
-_FULL = -1
 
-ADD_ALL, ADD_NONE = np.ones((1, BATCH), np.uint8), np.zeros((1, BATCH), np.uint8)
+# Which unknown n-grams get an id.
+ADD_NONE, ADD_ALL, ADD_WANTED = range(3)
 
 # The places in `Table.state`.
-ENTRIES, SPELLED, SEED, SECOND_SEED = range(4)
+ENTRIES, SPELLED, NEEDED, SEED, SECOND_SEED = range(5)
 
 
 class Table(NamedTuple):
     heads: np.ndarray  # uint32, a power of two long
     keys: np.ndarray  # uint64, (capacity, 2)
     links: np.ndarray  # uint32, (capacity,): the next id in the chain
-    spellings: np.ndarray  # uint8, with room for the long words to come
-    state: np.ndarray  # int64, (4,)
+    spellings: np.ndarray  # uint8, with SLACK
+    state: np.ndarray  # int64, (5,)
 
 
 def new_heads(count: int) -> np.ndarray:
@@ -86,7 +92,7 @@ def _product_of_halves(bits: uint64) -> uint64:
 def _slot(seeds: tuple[uint64, uint64, uint64], low: uint64, high: uint64) -> uint64:
     """The NH hash of UMAC, folded. Without AVX-512, only products of 32 bits are quick."""
     mixed = _product_of_halves(low + seeds[0]) + _product_of_halves(high + seeds[1])
-    return max((mixed ^ mixed >> _HALF) & seeds[2], _FIRST_SLOT)
+    return larger((mixed ^ mixed >> _HALF) & seeds[2], _FIRST_SLOT)
 
 
 @inline
@@ -103,7 +109,7 @@ def _spells(table: Table, entry: uint64, text: np.ndarray, start: int, size: int
 
 
 @inline
-def _settle(table: Table, batch: Batch, index: uint64, words: Words, word: int, add: bool) -> int:
+def _settle(table: Table, batch: Batch, index: uint64, words: Words, word: int, add: bool) -> Any:
     """Walk a chain to find an entry, or add it."""
     low, high = batch.keys[index + index], batch.keys[index + index + uint64(1)]
     slot = uint64(batch.slots[index])
@@ -118,19 +124,21 @@ def _settle(table: Table, batch: Batch, index: uint64, words: Words, word: int, 
         if table.keys[entry, 0] == low and (
             _spells(table, entry, words.text, start, size) if size else table.keys[entry, 1] == high
         ):
-            return int(int64(entry))
+            return int64(entry)
         last, entry = entry, uint64(table.links[entry])
     if not add:
         return 0
     new = table.state[ENTRIES]
-    if new == len(table.links):
-        return _FULL
+    spelled = table.state[SPELLED] + 8 + size
+    if new == len(table.links) or spelled + SLACK > len(table.spellings):
+        table.state[NEEDED] = spelled + SLACK
+        raise NeedsPythonError
     table.state[ENTRIES] = new + 1
     if size:
         at = table.state[SPELLED]
         store_8(table.spellings, at, size)
         copy_bytes(table.spellings, at + 8, words.text, start, size)
-        table.state[SPELLED] = at + 8 + size
+        table.state[SPELLED] = spelled
         high |= uint64(at)
     table.keys[new, 0] = low
     table.keys[new, 1] = high
@@ -171,13 +179,14 @@ def _try_heads(table: Table, batch: Batch, add: np.ndarray, ids: np.ndarray) -> 
         doubts[index] = (not matched) & ((head >= _CHAINED) | (add[index] != 0))
 
 
-@direct_kernel
-def find_ngrams(table: Table, words: Words, add: np.ndarray, batch: Batch, ids: np.ndarray) -> bool:
-    """Fill `ids`, shaped as a column matrix. Returns False if the table must grow first.
-
-    `add` is uint8 and says which unknown n-grams to add: shaped as `ids`, or ADD_ALL or ADD_NONE.
-    """
-    levels, count = ids.shape
+@step
+def find_ngrams(work: Work, table: Table, levels: int, add: int) -> None:
+    """Make `work.matrix` the n-grams' ids. If the table fills up, Python must grow it."""
+    words, count = work.words, len(work.words.starts)
+    ids, batch = take(work, (levels, count), uint32), take_batch(work)
+    alike = take(work, BATCH, uint8)
+    for index in range(BATCH):
+        alike[index] = add
     for level in range(levels):
         row = ids[level]
         if level:
@@ -185,37 +194,35 @@ def find_ngrams(table: Table, words: Words, add: np.ndarray, batch: Batch, ids: 
                 row[word] = ids[uint64(level - 1), word]
             end_runs(row, words.run_ends, level + 1, 0)
         for first in range(0, count - level, BATCH):
-            last = min(first + BATCH, count - level)
+            size = smaller(BATCH, count - level - first)
+            found = part(row, first, size)
             if level:
-                _key_pairs(row[first:last], ids[0][first + level :], batch.keys)
+                _key_pairs(found, part(ids[0], first + level, size), batch.keys)
             else:
-                starts, ends = words.starts[first:last], words.ends[first:]
+                starts, ends = part(words.starts, first, size), part(words.ends, first, size)
                 load_keys(words.text, starts, ends, True, batch)
-            adding = add[level][first:] if add.shape == ids.shape else add[0]
-            _try_heads(table, batch, adding, row[first:last])
-            for block in range(0, last - first, LANES):
-                doubts = bytes_in(batch.doubts, block, (1, 1)) & low_bits(last - first - block)
+            adding = part(work.wanted[level], first, size) if add == ADD_WANTED else alike
+            _try_heads(table, batch, adding, found)
+            for block in range(0, size, LANES):
+                doubts = bytes_in(batch.doubts, block, (1, 1)) & low_bits(size - block)
                 while doubts:
-                    index = block + trailing_zeros(doubts)
+                    word = block + trailing_zeros(doubts)
                     doubts &= doubts - uint64(1)
-                    found = _settle(
-                        table, batch, uint64(index), words, first + index, adding[index]
-                    )
-                    if found == _FULL:
-                        return False
-                    row[first + index] = found
-    return True
+                    lane = uint64(word)
+                    found[lane] = _settle(table, batch, lane, words, first + word, adding[lane])
+    work.matrix = ids
 
 
-@direct_kernel
-def ids_to_columns(ids: np.ndarray, run_ends: np.ndarray, terms: int, first_column: int) -> None:
-    """Make `ids` a true column matrix, where the ids 1 to `terms` have columns, in order."""
+@step
+def ids_to_columns(work: Work, terms: int, first_column: int) -> None:
+    """Make the ids a true column matrix, where the ids 1 to `terms` have columns, in order."""
+    ids = work.matrix
     for level in range(len(ids)):
         row = ids[level]
         for word in range(len(row)):
             place = uint32(row[word] - 1)
             row[word] = place + first_column if place < uint32(terms) else UNKNOWN
-        end_runs(row, run_ends, level + 1, NO_NGRAM)
+        end_runs(row, work.words.run_ends, level + 1, NO_NGRAM)
 
 
 @kernel
@@ -285,8 +292,8 @@ def spell_terms(
             entry, parts[count] = _take_last_word(table, entry)
             count += 1
         at = offsets[index]
-        for part in range(count - 1, -1, -1):
-            word = uint64(parts[part])
+        for place in range(count - 1, -1, -1):
+            word = uint64(parts[place])
             size, high = _word_size(table, word), table.keys[word, 1]
             if high & _LONG:
                 copy_bytes(text, at, table.spellings, int64(high ^ _LONG) + 8, size)

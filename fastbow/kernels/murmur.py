@@ -1,10 +1,10 @@
 """Stage 4 as scikit-learn hashes: MurmurHash3 (x86, 32 bits, seed 0) of each n-gram's bytes."""
 
 import numpy as np
-from numpy import int32, int64, uint32, uint64
+from numpy import int32, int64, uint8, uint32, uint64
 
-from fastbow.kernels.intrinsics import choose
-from fastbow.kernels.jit import direct_kernel, inline
+from fastbow.kernels.intrinsics import choose, smaller
+from fastbow.kernels.jit import inline
 from fastbow.kernels.layout import (
     BATCH,
     NO_NGRAM,
@@ -16,6 +16,10 @@ from fastbow.kernels.layout import (
     load_16,
     load_keys,
 )
+from fastbow.kernels.steps import step
+from fastbow.kernels.views import part
+from fastbow.kernels.word_bounds import total_size
+from fastbow.kernels.work import Work, take, take_batch
 
 _HALF = uint64(32)
 _SHORT = 16
@@ -67,36 +71,34 @@ def _hash_slices(
             row[index] = _absorb_16(row[index], low, high, ends[index] - start)
 
 
-@direct_kernel
-def join_words(words: Words, gap: int, joined: Words) -> None:
+@step
+def join_words(work: Work, gap: int) -> None:
     """Copy words end to end, with `gap` spaces (0 or 1) between them."""
-    at = int64(0)
+    words, at = work.words, int64(0)
+    text = take(work, total_size(words) + len(words.starts), uint8)
     for word in range(len(words.starts)):
         size = int64(words.ends[word] - words.starts[word])
-        copy_bytes(joined.text, at, words.text, words.starts[word], size)
-        joined.text[uint64(at + size)] = SPACE
-        joined.starts[word], joined.ends[word] = at, at + size
+        copy_bytes(text, at, words.text, words.starts[word], size)
+        text[uint64(at + size)] = SPACE
+        words.starts[word], words.ends[word] = at, at + size
         at += size + gap
+    work.words = Words(text, words.starts, words.ends, words.document_ends, words.run_ends)
 
 
-@direct_kernel
-def murmur_columns(
-    joined: Words,
-    widths: np.ndarray,
-    bins: int,
-    signed: bool,
-    batch: Batch,
-    columns: np.ndarray,
-) -> None:
+@step
+def murmur_columns(work: Work, levels: int, widths: np.ndarray, bins: int, signed: bool) -> None:
     """Fill the rows `widths` of a column matrix.
 
     If `signed`, a column is doubled, and odd where the n-gram counts as -1.
     """
+    joined, batch = work.words, take_batch(work)
+    work.matrix = columns = take(work, (levels, len(joined.starts)), uint32)
     for width in widths:
         count = len(joined.starts) - width + 1
         for first in range(0, count, BATCH):
-            starts = joined.starts[first : min(first + BATCH, count)]
-            ends, row = joined.ends[first + width - 1 :], columns[width - 1][first:]
+            size = smaller(BATCH, count - first)
+            starts, row = part(joined.starts, first, size), part(columns[width - 1], first, size)
+            ends = part(joined.ends, first + width - 1, size)
             _hash_slices(joined.text, starts, ends, batch, row)
             for index in range(len(starts)):
                 row[index] = _column(row[index], ends[index] - starts[index], bins, signed)

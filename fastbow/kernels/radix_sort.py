@@ -7,7 +7,15 @@ import numpy as np
 from numpy import int64, uint64
 
 from fastbow.kernels.hashing import hash_bytes
-from fastbow.kernels.intrinsics import address_of, leading_zeros, load_8, prefetch, swap_bytes
+from fastbow.kernels.intrinsics import (
+    address_of,
+    larger,
+    leading_zeros,
+    load_8,
+    prefetch,
+    smaller,
+    swap_bytes,
+)
 from fastbow.kernels.jit import inline, kernel
 from fastbow.kernels.layout import copy_bytes, low_bits
 
@@ -21,8 +29,8 @@ _LOW_BYTE = uint64(0xFF)
 @inline
 def _sort_key(text: np.ndarray, start: int, end: int) -> uint64:
     """Seven bytes, then how many there were: so a term sorts before its extensions."""
-    size = min(end - start, _GOES_ON)
-    bits = load_8(text, start) & low_bits(8 * min(size, _KEY_BYTES))
+    size = smaller(end - start, _GOES_ON)
+    bits = load_8(text, start) & low_bits(8 * smaller(size, _KEY_BYTES))
     return swap_bytes(bits) | uint64(size)
 
 
@@ -107,7 +115,7 @@ def sort_terms(
             if high - low <= _SMALL_GROUP:
                 _insertion_sort(items, low, high)
             else:
-                shift = uint64(max(56 - leading_zeros(differences), 0))
+                shift = uint64(larger(56 - leading_zeros(differences), 0))
                 _distribute(items, low, high, shift, spare, places)
             for index in range(low + 1, high):
                 if items[index, 0] >> shift != items[low, 0] >> shift:
@@ -141,7 +149,10 @@ def gather_terms(
     new_offsets[0] = 0
     for index in range(len(order)):
         # Terms come in no order, so fetch ahead: first where one is, and later its text.
-        far, near = (order[min(index + 32, len(order) - 1)], order[min(index + 16, len(order) - 1)])
+        far, near = (
+            order[smaller(index + 32, len(order) - 1)],
+            order[smaller(index + 16, len(order) - 1)],
+        )
         prefetch(address_of(offsets) + 8 * far)
         prefetch(address_of(counts) + 16 * far)
         prefetch(address_of(text) + offsets[uint64(near)])

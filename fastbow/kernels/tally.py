@@ -3,21 +3,35 @@
 import numpy as np
 from numpy import uint64
 
+from fastbow.kernels.intrinsics import larger
 from fastbow.kernels.jit import kernel
+from fastbow.kernels.steps import step
+from fastbow.kernels.work import NeedsPythonError, Work
 
 # The columns of a tally.
 OCCURRENCES, DOCUMENTS, LAST_DOCUMENT = range(3)
 
 
-@kernel
+@step
 def tally_ngrams(
-    ids: np.ndarray, widths: np.ndarray, document_ends: np.ndarray, seen: int, tally: np.ndarray
+    work: Work, widths: np.ndarray, ids_given: np.ndarray, seen: np.ndarray, tally: np.ndarray
 ) -> None:
-    """Add `ids` to `tally`, uint32 (entries, 3), which has counted `seen` documents so far."""
+    """Add the ids to `tally`, uint32 (entries, 3), which has counted `seen[0]` documents so far.
+
+    Python must extend it while it is shorter than `ids_given[0]`.
+    """
+    if len(tally) < ids_given[0]:
+        raise NeedsPythonError
+    ids, (_, _, _, document_ends, run_ends) = work.matrix, work.words
+    last = 0
+    for end in run_ends:
+        for width in widths:
+            work.ngrams += larger(end - last - width + 1, 0)
+        last = end
     last = 0
     for document in range(len(document_ends)):
         first, last = last, document_ends[document]
-        number = seen + document + 1
+        seen[0] = number = seen[0] + 1
         for width in widths:
             row = ids[width - 1]
             for word in range(uint64(first), uint64(last)):
@@ -28,11 +42,11 @@ def tally_ngrams(
 
 
 @kernel
-def take_counted(tally: np.ndarray, ids: np.ndarray, counts: np.ndarray) -> int:
+def take_counted(tally: np.ndarray, ids: np.ndarray, counts: np.ndarray) -> np.int64:
     """List the ids past 0 that occurred, with their `counts`, int64 (n, 2). Returns how many."""
     at = uint64(0)
     for entry in range(1, len(ids)):
         ids[at] = entry
         counts[at, 0], counts[at, 1] = tally[entry, OCCURRENCES], tally[entry, DOCUMENTS]
         at += uint64(tally[entry, OCCURRENCES] != 0)
-    return int(np.int64(at))
+    return np.int64(at)

@@ -11,7 +11,8 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from fastbow.kernels.jit import BOUNDS_CHECKS, intrinsic
+from fastbow.kernels.jit import intrinsic
+from fastbow.kernels.numba_insides import BOUNDS_CHECKS, target
 
 LANES = 64
 FEW_LANES = 16
@@ -53,7 +54,7 @@ class Array:
     def store_chosen(self, index: Any, vector: Any, bits: Any) -> None:
         """Store the lanes at `bits` of 16 uint32, and then anything, up to 16 in all."""
         builder = self._builder
-        if has_feature(self._context, "avx512f"):
+        if has_feature("avx512f"):
             return self.store(index, compress(builder, vector, bits))
         # LLVM would move lanes one by one. A table of orders moves eight at once.
         orders = self._context.insert_const_bytes(builder.module, _SET_BITS_FIRST)
@@ -75,9 +76,9 @@ def _reorder(builder: Any, vector: Any, order: Any) -> Any:
     return moved
 
 
-def has_feature(context: Any, name: str) -> bool:
+def has_feature(name: str) -> bool:
     """Whether the CPU that is compiled for has it."""
-    return f"+{name}" in context.codegen().magic_tuple()[2].split(",")
+    return f"+{name}" in target()[1].split(",")
 
 
 def written_in_ir(result_type: Any) -> Callable[[Callable[..., Any]], Any]:

@@ -5,8 +5,9 @@ import math
 import numpy as np
 from numpy import uint64
 
-from fastbow.kernels.emit import Rows
-from fastbow.kernels.jit import direct_kernel
+from fastbow.kernels.steps import step
+from fastbow.kernels.views import part
+from fastbow.kernels.work import Work
 
 # What a count becomes before it is multiplied by the idf.
 COUNT, PRESENCE, LOGARITHM, SATURATED = range(4)
@@ -16,17 +17,19 @@ _TABULATED = 256
 _LOGARITHMS = 1 + np.log(np.maximum(np.arange(_TABULATED), 1))
 
 
-@direct_kernel
+@step
 def weigh_rows(
-    rows: Rows,
+    work: Work,
     frequency: int,
-    lengths: np.ndarray,
+    saturation: tuple[float, float],
+    by_length: bool,
     idf: np.ndarray,
     norm: int,
-    saturation: tuple[float, float],
-    values: np.ndarray,
 ) -> None:
-    """Fill `values`, float64. `lengths` (to divide by) and `idf` are left out if empty."""
+    """Fill the block's part of `work.values`. An empty `idf` is left out."""
+    rows, lengths = work.rows, work.lengths
+    entries = rows.splits[len(rows.splits) - 1]
+    values = part(work.values, work.entries - entries, entries)
     for document in range(len(rows.splits) - 1):
         first, last = rows.splits[document], rows.splits[document + 1]
         total = 0.0
@@ -41,7 +44,7 @@ def weigh_rows(
                 value *= idf[uint64(rows.indices[index])]
             values[index] = value
             total += value * value if norm == L2_NORM else abs(value)
-        divisor = float(lengths[document]) if len(lengths) and frequency != SATURATED else 1.0
+        divisor = float(lengths[document]) if by_length else 1.0
         if norm != NO_NORM:
             divisor = math.sqrt(total) if norm == L2_NORM else total
         if divisor != 0 and divisor != 1:

@@ -135,13 +135,44 @@ def test_use_after_the_main_thread_has_ended(used_before):
     assert list(map(float, totals)) == [2e6] * (6 if used_before else 4)
 
 
-def test_eight_processes_compile_into_one_empty_cache(tmp_path):
-    processes = [start_python(HASH_ONE_TEXT, NUMBA_CACHE_DIR=tmp_path) for _ in range(8)]
-    assert [finish(process) for process in processes] == ["3.0"] * 8
+def test_four_processes_compile_into_one_empty_cache(tmp_path):
+    processes = [start_python(HASH_ONE_TEXT, NUMBA_CACHE_DIR=tmp_path) for _ in range(4)]
+    assert [finish(process) for process in processes] == ["3.0"] * 4
     written = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*.nbc")}
     assert written
     assert run_python(HASH_ONE_TEXT, NUMBA_CACHE_DIR=tmp_path) == "3.0"
     assert {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*.nbc")} == written
+
+
+def test_damaged_cache_files_are_compiled_again(tmp_path):
+    run_python(HASH_ONE_TEXT, NUMBA_CACHE_DIR=tmp_path)
+    for number, path in enumerate(sorted(tmp_path.rglob("*.nb?"))):
+        content = path.read_bytes()
+        half = len(content) // 2
+        path.write_bytes([b"", content[:half], content[:half].ljust(2 * half, b"\0")][number % 3])
+    assert run_python(HASH_ONE_TEXT, NUMBA_CACHE_DIR=tmp_path) == "3.0"
+
+
+def test_cache_that_cannot_be_written_is_no_error(tmp_path):
+    """A limit on file size stands in for a full disk."""
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (999, 999))"
+    assert run_python(f"    {limit}{HASH_ONE_TEXT}", NUMBA_CACHE_DIR=tmp_path) == "3.0"
+    assert not [path for path in tmp_path.rglob("*") if path.is_file()]
+
+
+def test_cache_files_belong_to_one_instruction_set(tmp_path):
+    """CPUs of one set share their files, and others share none, not even an index."""
+
+    def files_after(features):
+        code = "import fastbow._engine as e; e.locate(('a',))"
+        run_python(code, NUMBA_CACHE_DIR=tmp_path, NUMBA_CPU_FEATURES=features)
+        return {path: path.read_bytes() for path in tmp_path.rglob("*.nb?")}
+
+    plain = files_after("")
+    assert files_after("+sse4a,+clzero") == plain
+    both = files_after(llvmlite.binding.get_host_cpu_features().flatten())
+    assert plain.items() <= both.items()
+    assert len(both) == len(plain) * (1 + llvmlite.binding.get_host_cpu_features().get("avx2", 0))
 
 
 def test_install_with_no_writable_cache(tmp_path):

@@ -186,7 +186,7 @@ def test_batches_take_constant_memory():
         return most
 
     peak(1)
-    assert peak(20) < 1.3 * peak(2)
+    assert peak(40) < 1.3 * peak(8)
 
 
 def test_indices_widen_together(monkeypatch):

@@ -109,7 +109,7 @@ class Answerer:
         classifier, count = self.classifier, len(texts)
         classes = _labels_as_arrow(classifier.classes_.tolist())
         exact = classifier.predict_proba(texts) if count else np.empty((0, len(classes)))
-        chosen = classifier._trained.decision.targets(exact)
+        chosen = classifier.chosen(exact)
         rows, numbers = chosen.nonzero() if chosen.ndim == 2 else (np.arange(count), chosen)
         shares = exact[rows, numbers].round(_DIGITS)
         sure = shares >= self.min_probability

@@ -1,10 +1,8 @@
 """From labelled texts to a trained, measured and saved classifier. See docs/classifier.md."""
 
-from fastbow._support.extras import require
+from fastbow.classify.classifier import TextClassifier
+from fastbow.classify.evaluation import Evaluation
+from fastbow.classify.explanation import Explanation
+from fastbow.errors import DataWarning
 
-require("sklearn", extra="sklearn")
-
-from fastbow.classify.classifier import TextClassifier  # noqa: E402
-from fastbow.classify.notes import DataWarning  # noqa: E402
-
-__all__ = ["DataWarning", "TextClassifier"]
+__all__ = ["DataWarning", "Evaluation", "Explanation", "TextClassifier"]

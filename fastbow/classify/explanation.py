@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from fastbow._engine import encode
-from fastbow.classify.decision import by_class
-from fastbow.classify.model import Model
-from fastbow.vectorizer import engine_of
+from fastbow._engine import encode, located
+from fastbow.classify._fitting.decision import by_class
+from fastbow.classify._models.protocol import Model
 
-_COMMON_TERMS = 5000
+_SCORES_AT_ONCE = 2**22
 _PHRASE_WITH_MARK = re.compile(r"^\W | \W$| \W ")
 
 
@@ -36,16 +35,19 @@ def explanation(
 
 
 def top_terms(model: Model, names: list[Any], top: int) -> dict[Any, list[str]]:
-    # The vocabulary is ranked by frequency, after its reserved tokens.
-    vectorizer = model.vectorizer
-    common = vectorizer.get_vocabulary()[
-        len(engine_of(vectorizer).settings.reserved) : _COMMON_TERMS
-    ]
     # A phrase with a mark in it, such as "great .", only repeats what its word says.
-    terms = [term for term in common if not _PHRASE_WITH_MARK.search(term)]
-    texts = list(map(encode, terms))
-    pushes = by_class(model.scores(texts) - model.scores([""]))
+    terms = [term for term in model.common_terms() if not _PHRASE_WITH_MARK.search(term)]
+    of_nothing, step = model.scores(located([""])), _SCORES_AT_ONCE // len(names) + 1
+    pushes, best = np.empty((len(names), 0), np.float32), np.empty((len(names), 0), int)
+    for first in range(0, len(terms), step):
+        more = by_class(
+            model.scores(located(map(encode, terms[first : first + step]))) - of_nothing
+        ).T
+        pushes = np.hstack([pushes, more])
+        best = np.hstack([best, np.broadcast_to(first + np.arange(more.shape[1]), more.shape)])
+        order = np.argsort(-pushes, kind="stable")[:, :top]
+        pushes, best = (np.take_along_axis(each, order, 1) for each in (pushes, best))
     return {
-        name: [terms[i] for i in np.argsort(-column, kind="stable")[:top] if column[i] > 0]
-        for name, column in zip(names, pushes.T, strict=True)
+        name: [terms[i] for i in row[pushing > 0]]
+        for name, row, pushing in zip(names, best, pushes, strict=True)
     }

@@ -23,8 +23,8 @@ def render_report(
     jinja2 = require("jinja2", extra="cli")
     source = resources.files(__package__).joinpath("report.html.j2").read_text(encoding="utf-8")
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    confusion = evaluation.confusion
-    large = confusion is not None and len(confusion) > _MAX_CLASSES_IN_MATRIX
+    confusion, large = evaluation.confusion, len(evaluation.classes) > _MAX_CLASSES_IN_MATRIX
+    numbers = {id(each): number for number, each in enumerate(evaluation.classes, 1)}
     return environment.from_string(source).render(
         title=title,
         notes=notes,
@@ -34,8 +34,11 @@ def render_report(
         top_terms=classifier.top_terms(),
         reliability=_reliability(evaluation.reliability),
         curves=_curves(classifier.training_) if "curves" in classifier.training_ else None,
-        heat_map=_heat_map(np.array(confusion)) if large else None,
-        confused=evaluation.most_confused(_CONFUSED_PAIRS),
+        precision_recall=evaluation.precision_recall and _precision_recall(evaluation),
+        confusion=None if large else confusion,
+        heat_map=_heat_map(np.array(confusion)) if large and confusion else None,
+        confused=evaluation.most_confused(_CONFUSED_PAIRS) if large else None,
+        classes=[(numbers[id(each)], each) for each in evaluation.worst_classes()],
     )
 
 
@@ -56,6 +59,18 @@ def _reliability(points: list[tuple[float, float]]) -> str:
     axes.plot([low, 1], [low, 1], "--", color="gray", label="perfect")
     axes.plot(*zip(*points, strict=True), "o-", label="this model")
     axes.legend()
+    return _picture(axes)
+
+
+def _precision_recall(evaluation: Evaluation) -> str:
+    axes = _axes("Recall", "Precision")
+    _, precision, recall = np.array(evaluation.precision_recall).T
+    axes.step([*recall, 0], [*precision, precision[-1]], where="post", label="at each threshold")
+    second = evaluation.classes[1]
+    axes.plot(second.recall, second.precision, "o", label="at the one in use")
+    axes.axhline(second.support / evaluation.rows, linestyle="--", color="gray", label="chance")
+    axes.set(xlim=(0, 1.02), ylim=(0, 1.02))
+    axes.legend(loc="lower left")
     return _picture(axes)
 
 

@@ -8,7 +8,6 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from fastbow._support.extras import require
 from fastbow.cli.flags import parse
 from fastbow.cli.terminal import collecting_notes, libraries_hushed, say
 
@@ -43,8 +42,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = parse(sys.argv[1:] if argv is None else argv)
     try:
         with libraries_hushed(), collecting_notes() as arguments.notes:
-            if arguments.command != "vectorize":
-                require("sklearn", extra="cli")  # one extra brings all that these need
             # Each command loads its own libraries, so that --help needs none.
             importlib.import_module(f"fastbow.cli.{arguments.command}").run(arguments)
             sys.stdout.flush()

@@ -1,19 +1,26 @@
 """`fastbow compare`."""
 
 import importlib.util
-import random
+import tempfile
+import time
 from argparse import Namespace
-from dataclasses import asdict
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from fastbow._engine import as_arrow
+import numpy as np
+
+from fastbow._support.extras import require
 from fastbow._support.progress import bar
-from fastbow.classify import TextClassifier, comparison
-from fastbow.classify.checks import count_seen
-from fastbow.classify.labels import Labels
-from fastbow.classify.sequence import SEQUENCE_MODELS
-from fastbow.classify.splits import fingerprints
-from fastbow.classify.yardstick import Yardstick
-from fastbow.cli.parts import hold_out, read_parts
+from fastbow.classify import TextClassifier
+from fastbow.classify._data.labels import Labels, as_matrix, hits, majority, read_labels
+from fastbow.classify._data.parts import Seen
+from fastbow.classify._data.splits import fingerprints
+from fastbow.classify._exploring.yardstick import Yardstick
+from fastbow.classify._models.sequence import SEQUENCE_MODELS
+from fastbow.classify.evaluation import accuracy_interval
+from fastbow.cli.flags.shared import given
+from fastbow.cli.parts import Labelled, fitted, hold_out, read_parts
 from fastbow.cli.terminal import print_json, print_table
 from fastbow.corpus._read_options import note
 
@@ -21,35 +28,41 @@ _VALIDATION_SHARE = 0.2
 _YARDSTICK_SAMPLE = 500
 
 
+class Standing(NamedTuple):
+    """One model's line in a comparison. What does not apply to it is None."""
+
+    model: str
+    accuracy: float
+    accuracy_interval: tuple[float, float]
+    training_seconds: float | None = None
+    documents_per_second: float | None = None
+    size_bytes: int | None = None
+
+
 def run(arguments: Namespace) -> None:
     training, validation, _ = read_parts(arguments)
     if validation is None:
-        training, validation = hold_out(training, _VALIDATION_SHARE, arguments.seed)
+        training, validation = hold_out(training, _VALIDATION_SHARE, arguments)
     if validation is None:
         raise ValueError("There are too few rows, or groups, of each class to validate on.")
     sample = arguments.sample or (_YARDSTICK_SAMPLE if arguments.yardstick else len(validation))
-    rows = range(len(validation))
-    validation = validation.take(random.Random(arguments.seed).sample(rows, min(sample, len(rows))))
-    count_seen(
-        fingerprints(as_arrow(validation.texts)),
-        fingerprints(as_arrow(training.texts)),
-        "validation",
-    )
+    rows = np.random.default_rng(arguments.seed).permutation(len(validation))[:sample]
+    validation = validation.take(np.sort(rows))
+    Seen.of(fingerprints(training.texts)).among(fingerprints(validation.texts), "validation")
 
+    labels, targets = read_labels(training.corpus.labels)
     # Loaded first, so that a wrong name or label costs no training time.
-    yardstick = _yardstick(arguments, Labels.of(training.labels)) if arguments.yardstick else None
-    standings = [comparison.baseline(training, validation)]
+    yardstick = _yardstick(arguments, labels) if arguments.yardstick else None
+    commonest = [labels.decode(majority(targets)[None])[0]] * len(validation)
+    standings = [Standing("majority baseline", *_accuracy(validation, commonest))]
     for name, classifier in bar("Comparing", _candidates(arguments).items()):
-        standings.append(comparison.trained(name, classifier, training, validation))
+        standings.append(_trained(name, classifier, training, validation))
     if yardstick:
-        standings.append(
-            comparison.predicting(
-                arguments.yardstick, yardstick.predict, validation, None, yardstick.size_bytes
-            )
-        )
+        standing = _predicting(arguments.yardstick, yardstick.predict, validation)
+        standings.append(standing._replace(size_bytes=yardstick.size_bytes))
 
     if arguments.json:
-        print_json({"validation_rows": len(validation), "models": list(map(asdict, standings))})
+        print_json({"validation_rows": len(validation), "models": [s._asdict() for s in standings]})
         return
     print_table(
         f"Trained on {len(training):,} texts, validated on {len(validation):,}",
@@ -73,12 +86,44 @@ def _candidates(arguments: Namespace) -> dict[str, TextClassifier]:
     if not arguments.models and not importlib.util.find_spec("keras"):
         note('The dense model is left out. It needs Keras: pip install ".[train]"')
         models = ["linear"]
-    candidates = {}
+    options, candidates = given(arguments, "seed", "threads", "memory_limit"), {}
     for model in models:
-        widths = {"": None} if model in SEQUENCE_MODELS else {", unigrams": 1, ", bigrams": 2}
-        for suffix, ngrams in widths.items():
-            candidates[model + suffix] = TextClassifier(model, ngrams=ngrams, seed=arguments.seed)
+        if model == "linear" or model in SEQUENCE_MODELS:
+            candidates[model] = TextClassifier(model, **options)
+        for ngrams, name in () if model in SEQUENCE_MODELS else ((1, "unigrams"), (2, "bigrams")):
+            words_only = TextClassifier(model, ngrams=ngrams, characters=False, **options)
+            candidates[f"{model}, {name}"] = words_only
     return candidates
+
+
+def _trained(
+    name: str, classifier: TextClassifier, training: Labelled, validation: Labelled
+) -> Standing:
+    """The classifier holds out rows of its own, so it is never tuned on `validation`."""
+    if classifier.model != "linear":
+        require("keras", extra="train")  # Importing is not training.
+    start = time.perf_counter()
+    fitted(classifier, training)
+    seconds = time.perf_counter() - start
+    with tempfile.TemporaryDirectory() as folder:
+        classifier.save(path := Path(folder, "model"))
+        size = path.stat().st_size
+    standing = _predicting(name, classifier.predict, validation)
+    return standing._replace(training_seconds=seconds, size_bytes=size)
+
+
+def _predicting(name: str, predict: Callable[[Any], Any], validation: Labelled) -> Standing:
+    texts, start = validation.texts.whole(), time.perf_counter()
+    predicted = predict(texts)
+    rate = len(validation) / (time.perf_counter() - start)
+    return Standing(name, *_accuracy(validation, predicted), documents_per_second=rate)
+
+
+def _accuracy(validation: Labelled, predicted: Any) -> tuple[float, tuple[float, float]]:
+    labels, targets = read_labels([*validation.corpus.labels, *predicted])  # type: ignore[misc]
+    members = as_matrix(targets, len(labels.classes))
+    right = hits(members[: len(validation)], members[len(validation) :])
+    return float(right.mean()), accuracy_interval(right)
 
 
 def _yardstick(arguments: Namespace, labels: Labels) -> Yardstick:

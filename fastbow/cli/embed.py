@@ -8,7 +8,7 @@ from typing import Any
 from fastbow._support.atomic import replacing
 from fastbow._support.extras import require
 from fastbow._support.threads import thread_count
-from fastbow.classify.embeddings import word2vec, write_vectors
+from fastbow.classify._models.embeddings import word2vec, write_vectors
 from fastbow.cli.data import training_texts
 from fastbow.cli.flags.shared import given
 from fastbow.cli.outputs import check_outputs
@@ -28,7 +28,7 @@ def run(arguments: Namespace) -> None:
     if arguments.picture and Path(arguments.picture).suffix.lower() not in (".png", ".svg", ".pdf"):
         raise ValueError("The picture's name must end in .png, .svg or .pdf.")
     vectorizer = Vectorizer(output_mode="int", ragged=True, min_df=arguments.min_df)
-    ids = vectorizer.fit_transform(list(training_texts(arguments, arguments.data, "Reading")))
+    ids = vectorizer.fit_transform(training_texts(arguments, arguments.data, "Reading"))
     vectors = word2vec(
         vectorizer.get_vocabulary(),
         ids,
@@ -68,8 +68,7 @@ def _draw(vectors: Any, neighbours: dict[str, Any], path: Path) -> None:
     words = list(dict.fromkeys([*vectors.index_to_key[:_WORDS_DRAWN], *marked]))
     if len(words) < 3:
         raise ValueError("There are too few words to draw.")
-    from sklearn.manifold import TSNE
-
+    TSNE = require("sklearn.manifold", extra="embeddings").TSNE
     perplexity = min(_PERPLEXITY, len(words) - 1)
     points = TSNE(perplexity=perplexity, metric="cosine", random_state=0).fit_transform(
         vectors[words]

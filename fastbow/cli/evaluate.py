@@ -11,11 +11,9 @@ from fastbow._support.extras import require
 from fastbow.classify import TextClassifier
 from fastbow.classify.evaluation import Evaluation
 from fastbow.classify.report import render_report
-from fastbow.cli.data import labelled, whole
 from fastbow.cli.outputs import check_outputs
-from fastbow.cli.parts import named_part, spelled_as
+from fastbow.cli.parts import Labelled, named_part, read_labelled, saved_reading
 from fastbow.cli.terminal import print_figures, print_json, print_table
-from fastbow.corpus import Corpus
 
 _MAX_CLASSES_SHOWN = 12
 _MISTAKES_SHOWN = 5
@@ -25,15 +23,9 @@ _TEXT_WIDTH = 70
 def run(arguments: Namespace) -> None:
     check_outputs([arguments.report], [arguments.model, arguments.data])
     check_can_present(arguments)
-    classifier = TextClassifier.load(arguments.model)
-    corpus = whole(
-        arguments,
-        arguments.data,
-        saved_columns=classifier.training_.get("columns", {}),
-        label_separator=classifier.training_.get("label_separator"),
-    )
-    corpus = named_part(labelled(corpus, arguments.data), "test")
-    evaluation = evaluated(classifier, spelled_as(corpus, classifier.classes_))
+    classifier = TextClassifier.load(arguments.model, threads=arguments.threads)
+    data = read_labelled(arguments, arguments.data, **saved_reading(classifier, labelled=True))
+    evaluation = evaluated(classifier, named_part(data, "test").spelled_as(classifier.classes_))
     with report_written(arguments, classifier, evaluation):
         if arguments.json:
             print_json(evaluation.to_dict())
@@ -48,10 +40,10 @@ def check_can_present(arguments: Namespace) -> None:
         require(module, extra="cli")
 
 
-def evaluated(classifier: TextClassifier, corpus: Corpus) -> Evaluation:
+def evaluated(classifier: TextClassifier, data: Labelled) -> Evaluation:
     """The evaluation, with its mistakes named by their rows in the user's file."""
-    evaluation = classifier.evaluate(corpus.texts, corpus.labels)
-    mistakes = [replace(m, row=corpus.rows[int(m.row)]) for m in evaluation.mistakes]
+    evaluation = classifier.evaluate(data.texts, data.corpus.labels)
+    mistakes = [replace(m, row=data.corpus.row_array[m.row].as_py()) for m in evaluation.mistakes]
     return replace(evaluation, mistakes=mistakes)
 
 
@@ -74,11 +66,8 @@ def print_evaluation(title: str, evaluation: Evaluation) -> None:
     print_figures(title, evaluation.headline())
     classes = evaluation.classes
     few = len(classes) <= _MAX_CLASSES_SHOWN
-    if not few:
-        missed = sorted(classes, key=lambda figures: figures.support * (figures.recall - 1))
-        classes = missed[:_MAX_CLASSES_SHOWN]
     print_table(
-        "Classes" if few else "The classes missed most (--json and --report list all)",
+        "Classes" if few else "The worst classes (--json and --report list all)",
         ["class", "texts", "precision", "recall", "specificity", "F1"],
         (
             [
@@ -86,7 +75,7 @@ def print_evaluation(title: str, evaluation: Evaluation) -> None:
                 f"{c.support:,}",
                 *(f"{x:.3f}" for x in (c.precision, c.recall, c.specificity, c.f1)),
             ]
-            for c in classes
+            for c in evaluation.worst_classes()[:_MAX_CLASSES_SHOWN]
         ),
     )
     if few and evaluation.confusion:
@@ -96,6 +85,12 @@ def print_evaluation(title: str, evaluation: Evaluation) -> None:
     else:
         pairs = evaluation.most_confused(_MISTAKES_SHOWN)
         print_table("Most confused", ["true", "predicted", "texts"], pairs, text=(0, 1))
+    print_table(
+        "Answering only from a probability on",
+        ["cutoff", "texts answered", "right"],
+        ([f"{at:.2f}", f"{share:.1%}", f"{right:.1%}"] for at, share, right in evaluation.coverage),
+        text=(),
+    )
     print_table(
         "Most confident mistakes",
         ["row", "true", "predicted", "confidence", "text"],

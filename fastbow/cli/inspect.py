@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from fastbow.classify.inspection import inspect
+from fastbow.classify._exploring.inspection import inspect
 from fastbow.cli.data import labelled, whole
 from fastbow.cli.terminal import print_figures, print_json, print_table
 
@@ -20,7 +20,7 @@ def run(arguments: Namespace) -> None:
     corpus = whole(arguments, arguments.data)
     if corpus.labels:
         corpus = labelled(corpus, arguments.data)
-    found = inspect(corpus.texts, corpus.labels, corpus.splits)
+    found = inspect(corpus.text_array, corpus.labels, corpus.splits)
     if arguments.json:
         print_json(found)
         return

@@ -12,6 +12,7 @@ from fastbow.classify import TextClassifier
 from fastbow.cli.data import text_batches
 from fastbow.cli.flags.shared import given
 from fastbow.cli.outputs import check_outputs
+from fastbow.cli.parts import saved_reading
 from fastbow.cli.terminal import printable
 
 _ANSWERS = ("top", "min_probability", "only", "probabilities", "with_text", "prefix")
@@ -29,7 +30,7 @@ def run(arguments: Namespace) -> None:
     if arguments.data == "-" and sys.stdin.isatty():
         arguments.format, arguments.batch_size = "lines", 1  # Answer each line as it is typed.
     reading = {
-        "saved_columns": classifier.training_.get("columns", {}),
+        **saved_reading(classifier),
         "batch_size": arguments.batch_size,
         "keep_empty": True,
         "keep": arguments.keep_all or arguments.keep or False,

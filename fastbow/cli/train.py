@@ -7,7 +7,7 @@ from fastbow.classify.evaluation import training_headline
 from fastbow.cli.evaluate import check_can_present, evaluated, print_evaluation, report_written
 from fastbow.cli.flags.shared import given
 from fastbow.cli.outputs import check_outputs
-from fastbow.cli.parts import hold_out, read_parts
+from fastbow.cli.parts import fitted, hold_out, read_parts
 from fastbow.cli.terminal import print_figures, print_json
 from fastbow.corpus._read_options import note
 
@@ -17,10 +17,12 @@ def run(arguments: Namespace) -> None:
     check_outputs([arguments.output, arguments.report], inputs)
     check_can_present(arguments)
     training, validation, test = read_parts(arguments)
-    if test is None and arguments.test_size:
-        training, test = hold_out(training, arguments.test_size, arguments.seed)
+    tried, is_held_out = training, test is None and bool(arguments.test_size)
+    if is_held_out:
+        tried, test = hold_out(training, arguments.test_size, arguments)
         note(
-            f"{len(test):,} rows are held out for the test. To train on all, pass --test-size 0."
+            f"{len(test):,} rows are held out for the test. The model that is saved is then "
+            f"trained on all {len(training):,} rows."
             if test
             else "There are too few rows, or groups, of each class to hold any out for a test."
         )
@@ -28,17 +30,13 @@ def run(arguments: Namespace) -> None:
         raise ValueError("A report needs test rows.")
 
     classifier = TextClassifier(**given(arguments, *TextClassifier().get_params()))
-    classifier.fit(
-        training.texts,
-        training.labels,
-        groups=training.groups,
-        times=training.times,
-        validation=(validation.texts, validation.labels) if validation else None,
-    )
-    # Later commands read new data the same way, unless told otherwise.
-    classifier.training_["columns"] = given(arguments, "text", "label")
-    classifier.training_["label_separator"] = arguments.label_separator
+    fitted(classifier, tried, validation)
     evaluation = evaluated(classifier, test) if test else None
+    if is_held_out and test:
+        fitted(classifier, training, validation)
+    # Later commands read new data the same way, unless told otherwise.
+    classifier.training_["columns"] = training.corpus.reading.columns
+    classifier.training_["label_separator"] = arguments.label_separator
     with report_written(arguments, classifier, evaluation):
         classifier.save(arguments.output)
 

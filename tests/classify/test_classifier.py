@@ -1,28 +1,26 @@
 import datetime
 import enum
-import json
 import pickle
-import subprocess
-import sys
-import types
-import zipfile
+import threading
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+import sklearn
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
-from sklearn.metrics import log_loss
-from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.metrics import f1_score, log_loss
+from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
 from sklearn.preprocessing import MultiLabelBinarizer, normalize
-from sklearn.svm import LinearSVC
+from sklearn.utils import estimator_checks
 
-from fastbow import SavedFileError, TextClassifier, Tokenizer, Vectorizer
-from fastbow.classify import DataWarning, machines
+from fastbow import TextClassifier
+from fastbow.classify import DataWarning
+from fastbow.classify._data.labels import read_labels
+from fastbow.classify._fitting.calibration import HeldOut, decide
 from tests.classify.samples import multi_label_sample, sample
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -97,58 +95,87 @@ def test_multi_label_as_lists_and_as_a_matrix():
     (texts, labels), (new_texts, new_labels) = multi_label_sample(), multi_label_sample(50, seed=1)
     classifier = TextClassifier().fit(texts, list(map(set, labels)))
     assert classifier.predict(new_texts) == new_labels
-    assert classifier.threshold_ != 0.5
+    assert np.all(classifier.threshold_ != 0.5)
     binarizer = MultiLabelBinarizer()
     from_matrix = TextClassifier().fit(texts, binarizer.fit_transform(labels))
     np.testing.assert_array_equal(from_matrix.predict(new_texts), binarizer.transform(new_labels))
 
 
-@pytest.mark.parametrize("size", [1, 2, 3, 4])
-def test_classes_fit_alike_in_groups_of_any_size(monkeypatch, size):
-    """Class 1 has no rows, as in a trial model's part."""
-    texts, names = sample(noise=0.3)
-    features = Vectorizer(norm="l2").fit_transform(texts)
-    targets = np.array([{"food": 0, "sport": 2, "travel": 3}[name] for name in names])
-    monkeypatch.setattr(machines, "_WORK_OF_A_GROUP", size * features.nnz)
-    monkeypatch.setattr(machines, "_TOLERANCE", 1e-6)
-    recipe = types.SimpleNamespace(outputs=4, seed=0, progress=False)
-    weights, bias = machines.fit_machines(features, targets, np.ones(len(texts)), 1, recipe)
-    expected = LinearSVC(tol=1e-6).fit(features, targets)
-    np.testing.assert_allclose(weights.T[[0, 2, 3]], expected.coef_, atol=1e-3)
-    np.testing.assert_allclose(bias, np.insert(expected.intercept_, 1, -1), atol=1e-3)
-    assert not weights[:, 1].any()
+@pytest.mark.parametrize("table", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_tables_of_labels_are_matched_by_name(table):
+    def labelled(rows, *names, seed):
+        texts, labels = multi_label_sample(rows, seed)
+        return texts, table({name: [int(name in row) for row in labels] for name in names})
+
+    training, new = labelled(300, "sport", "food", seed=0), labelled(40, "food", "sport", seed=1)
+    classifier = TextClassifier().fit(*training, validation=labelled(60, "food", "sport", seed=2))
+    assert classifier.classes_.tolist() == ["sport", "food"]
+    assert classifier.score(*new) == classifier.evaluate(*new).accuracy == 1
+    assert classifier.score(new[0], np.asarray(new[1])[:, ::-1]) == 1
+    with pytest.raises(ValueError, match="columns 'food', 'travel'"):
+        classifier.score(*labelled(40, "food", "travel", seed=1))
 
 
-@pytest.mark.parametrize("sampled_besides", [0, 100])
-def test_machines_solved_on_few_rows_reach_the_optimum(monkeypatch, sampled_besides):
+def test_a_prediction_during_a_refit_is_of_one_model():
+    texts, labels = sample(classes=2)
+    classifier, paused = TextClassifier().fit(texts, labels), threading.Barrier(2, timeout=60)
+
+    def slowly():
+        yield "soup and bread"
+        paused.wait()
+        paused.wait()
+
+    with ThreadPoolExecutor(1) as pool:
+        answer = pool.submit(classifier.predict, slowly())
+        paused.wait()
+        classifier.fit(texts, [{"food": "z", "sport": "a"}[label] for label in labels])
+        paused.wait()
+    assert answer.result().tolist() == ["food"]
+
+
+def test_the_threshold_can_be_changed_after_fit():
+    data, texts = sample(400, 2, noise=0.5), sample(200, 2, seed=1)[0]
+    classifier = TextClassifier().fit(*data)
+    for threshold in (0.9, "f1", None):
+        refitted = TextClassifier(threshold=threshold).fit(*data)
+        assert classifier.set_params(threshold=threshold).threshold_ == refitted.threshold_
+        above = classifier.predict_proba(texts)[:, 1] > refitted.threshold_
+        np.testing.assert_array_equal(classifier.predict(texts) == "sport", above)
+    with pytest.raises(ValueError, match="between 0 and 1"):
+        classifier.set_params(threshold=2).predict(texts)
+
+
+def test_a_label_gets_its_own_threshold_only_where_that_helps():
     rng = np.random.default_rng(0)
-    targets = rng.integers(40, size=2000)
-    texts = [f"a{n} b{n // 4} " + " ".join(map(str, rng.zipf(1.5, 8))) for n in targets]
-    targets[::10] = rng.integers(40, size=200)
-    features = Vectorizer(norm="l2").fit_transform(texts)
-    costs = rng.uniform(0.5, 2, len(texts))
-    expected = LinearSVC(tol=1e-4).fit(features, targets, costs)
+    truth = rng.random((2000, 4)) < 0.3
+    scores = (2 * truth - 1 + rng.normal(0, 0.5, truth.shape)).astype(np.float32)
+    targets = read_labels(truth)[1]
+    assert isinstance(decide(targets, HeldOut(scores, targets, np.ones(2000))).threshold, float)
+    scores[:, 2] -= 1
+    decision = decide(targets, HeldOut(scores, targets, np.ones(2000)))
+    assert np.argmin(decision.threshold) == 2
+    assert f1_score(truth[:, 2], decision.of(scores)[:, 2]) > 0.95
 
-    def objectives(weights, bias):
-        sides = np.where(targets[:, None] == np.arange(40), 1, -1)
-        losses = np.maximum(1 - sides * (features @ weights + bias), 0) ** 2
-        return ((weights**2).sum(axis=0) + bias**2) / 2 + costs @ losses
 
-    solved_rows, solve = [], machines._linear_svc
-    monkeypatch.setattr(
-        machines, "_linear_svc", lambda X, *rest: solved_rows.append(X.shape[0]) or solve(X, *rest)
+def test_sample_weights_decide_between_rows_and_zero_leaves_a_row_out():
+    texts, labels = sample(classes=2)
+    flipped = [f"{text} zebra" for text in texts], labels[::-1]
+    both, new = (texts + flipped[0], labels + flipped[1]), sample(50, 2, seed=1)
+    assert TextClassifier().fit(*both, sample_weight=[1] * 150 + [0.01] * 150).score(*new) == 1
+    assert TextClassifier().fit(*both, sample_weight=[0.001] * 150 + [1] * 150).score(*new) < 0.1
+    np.testing.assert_array_equal(
+        TextClassifier().fit(*both, [1] * 150 + [0] * 150, groups=range(300)).predict_proba(new[0]),
+        TextClassifier().fit(texts, labels, groups=range(150)).predict_proba(new[0]),
     )
-    monkeypatch.setattr(machines, "_SAMPLED_BESIDES", sampled_besides)
-    recipe = types.SimpleNamespace(outputs=40, seed=0, progress=False)
-    found = objectives(*machines.fit_machines(features, targets, costs, 1, recipe))
-    assert (found < 1.04 * objectives(expected.coef_.T, expected.intercept_)).all()
-    assert np.mean(solved_rows) < len(texts) / 2
+    with pytest.raises(ValueError, match="sample_weight of row 1 is -1"):
+        TextClassifier().fit(texts, labels, [1, -1] * 75)
 
 
-def test_more_entries_than_the_solver_can_index_are_refused(monkeypatch):
-    monkeypatch.setattr("fastbow._encode.encoder._MAX_INT32", 100)
-    with pytest.raises(ValueError, match=r"under 2\*\*31"):
-        TextClassifier(tokenizer=Tokenizer(split="characters")).fit(*sample())
+def test_decision_function_gives_the_logits(fitted):
+    texts = sample(20, seed=1)[0]
+    logits, logs = fitted.decision_function(texts), np.log(fitted.predict_proba(texts))
+    odds = logits if len(fitted.classes_) == 2 else logits[:, 1] - logits[:, 0]
+    np.testing.assert_allclose(odds, logs[:, 1] - logs[:, 0], atol=1e-9)
 
 
 def test_fits_on_threads_give_the_same_model():
@@ -160,21 +187,6 @@ def test_fits_on_threads_give_the_same_model():
     with ThreadPoolExecutor(4) as pool:
         for probabilities in pool.map(fit, range(4)):
             np.testing.assert_array_equal(probabilities, fit(None))
-
-
-def test_characters_are_left_out_where_each_is_a_word():
-    texts = [f"房间{word}{chr(0x4E00 + n)}" for n in range(60) for word in ("很好", "太差")]
-    chinese = TextClassifier().fit(texts, ["good", "bad"] * 60)
-    assert chinese._trained.model.characters is None
-    assert chinese.predict(["很好"]).tolist() == ["good"]
-    assert TextClassifier().fit(*sample())._trained.model.characters is not None
-
-
-def test_processes_give_the_same_model(monkeypatch):
-    texts, labels = sample(noise=0.3)
-    alone = TextClassifier().fit(texts, labels).predict_proba(texts)
-    monkeypatch.setattr(machines, "_WORK_WORTH_PROCESSES", 0)
-    np.testing.assert_array_equal(TextClassifier().fit(texts, labels).predict_proba(texts), alone)
 
 
 @pytest.mark.parametrize(
@@ -198,7 +210,8 @@ def test_nothing_is_learned_from_given_validation_rows():
     held = [f"{text} zebra" for text in held_texts] + texts[:2], held_labels + labels[:2]
     with pytest.warns(DataWarning, match="2 of the 32 validation texts"):
         classifier = TextClassifier().fit(texts, labels, validation=held)
-    assert "zebra" not in classifier._trained.model.vectorizer.get_vocabulary()
+    alone = TextClassifier(C=classifier.training_["chosen"]["C"]).fit(texts, labels)
+    assert classifier.training_["features"] == alone.training_["features"]
     assert classifier.training_["validation_rows"] == 32
 
 
@@ -211,6 +224,30 @@ def test_is_a_scikit_learn_estimator(fitted):
     np.testing.assert_array_equal(again.predict_proba(texts), fitted.predict_proba(texts))
     with pytest.raises(NotFittedError):
         clone(fitted).predict(texts)
+
+
+def test_metadata_routing():
+    texts, labels = sample()
+    metadata = {"groups": np.arange(150) // 10, "sample_weight": np.arange(150) % 5 > 0}
+    with sklearn.config_context(enable_metadata_routing=True):
+        classifier = TextClassifier().set_fit_request(groups=True, sample_weight=True)
+        search = GridSearchCV(
+            classifier.set_score_request(sample_weight=True), {"C": [1]}, cv=GroupKFold(2)
+        )
+        assert search.fit(texts, labels, **metadata).best_estimator_.training_["rows"] == 120
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        *("estimator_cloneable", "estimator_repr", "estimator_tags_renamed", "valid_tag_types"),
+        *("no_attributes_set_in_init", "parameters_default_constructible", "mixin_order"),
+        *("get_params_invariance", "set_params", "do_not_raise_errors_in_init_or_set_params"),
+        "estimators_unfitted",
+    ],
+)
+def test_scikit_learns_checks_that_need_no_numbers_as_input(check):
+    getattr(estimator_checks, f"check_{check}")("TextClassifier", TextClassifier())
 
 
 @pytest.mark.parametrize(
@@ -265,49 +302,4 @@ def test_explanation_is_signed_and_adds_up():
         prior = classifier.predict_proba(["", "§"])[0, 0]
     log_odds = [np.log(p / (1 - p)) for p in (explanation.probability, prior)]
     assert sum(pushes.values()) == pytest.approx(log_odds[0] - log_odds[1], rel=1e-4)
-    assert any("soup" in term for term in classifier.top_terms(20)["food"])
-
-
-def test_saved_file_holds_the_whole_contract(tmp_path):
-    texts, labels = sample(classes=2)
-    tokenizer = Tokenizer(stemmer="english", stop_words=["bad"])
-    classifier = TextClassifier(
-        tokenizer=tokenizer, ngrams=(1, 3), class_weight={"food": 2}, threshold=0.9
-    ).fit(texts, labels)
-    classifier.save(tmp_path / "model")
-    loaded = TextClassifier.load(tmp_path / "model")
-    assert loaded.get_params() == classifier.get_params()
-    assert (loaded.threshold_, loaded.training_) == (0.9, classifier.training_)
-    program = (
-        "import sys, fastbow; model = fastbow.TextClassifier.load(sys.argv[1]);"
-        "print(model.predict_proba(['soups']).tolist());"
-        "assert not {'tensorflow', 'keras'} & set(sys.modules)"
-    )
-    printed = subprocess.check_output([sys.executable, "-c", program, tmp_path / "model"])
-    assert json.loads(printed) == classifier.predict_proba(["soups"]).tolist()
-
-
-def test_damaged_and_foreign_files(fitted, tmp_path):
-    fitted.save(tmp_path / "model")
-    with zipfile.ZipFile(tmp_path / "model") as whole:
-        for victim in ("model/weights.npy", "model/bias.npy", "majority.npy"):
-            with zipfile.ZipFile(tmp_path / "broken", "w") as broken:
-                for name in whole.namelist():
-                    broken.writestr(
-                        name, whole.read("fingerprints.npy" if name == victim else name)
-                    )
-            with pytest.raises(SavedFileError, match="damaged"):
-                TextClassifier.load(tmp_path / "broken")
-    Vectorizer().fit(["a"]).save(tmp_path / "other")
-    with pytest.raises(SavedFileError, match="holds a vectorizer"):
-        TextClassifier.load(tmp_path / "other")
-
-
-def test_a_file_of_format_1_still_predicts_the_same():
-    classifier = TextClassifier.load(Path(__file__).with_name("format-1.fastbow"))
-    texts = ["Soup and bread!", "the coach", "soup coach goal"]
-    assert classifier.predict(texts).tolist() == ["food", "sport", "sport"]
-    assert classifier.predict_proba(texts)[:, 0] == pytest.approx(
-        [0.99747, 0.01959, 0.32422], abs=1e-4
-    )
-    assert classifier.training_["rows"] == 40
+    assert "soup" in classifier.top_terms(20)["food"]

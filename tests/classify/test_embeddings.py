@@ -5,7 +5,12 @@ import pytest
 
 from fastbow import TextClassifier, Vectorizer
 from fastbow.classify import DataWarning
-from fastbow.classify.embeddings import embedding_matrix, read_vectors, word2vec, write_vectors
+from fastbow.classify._models.embeddings import (
+    embedding_matrix,
+    read_vectors,
+    word2vec,
+    write_vectors,
+)
 from tests.classify.samples import TOPICS, sample
 
 GLOVE = "Soup 1 2\nSOUP 9 9\ncoach 3 4\nCoach 9 9\ncafé 5 6\n"
@@ -40,6 +45,8 @@ def test_word2vec_files_round_trip(tmp_path, name):
         ("glove.txt", GLOVE.encode()),
         ("glove.txt", GLOVE.replace("\n", "\r\n").encode()),
         ("glove.txt.gz", gzip.compress(GLOVE.encode())),
+        ("repeats.txt", f"Soup 1 2\n{GLOVE}coach 7 7\n".encode()),
+        ("repeats.vec", f"6 2\nSoup 1 2\n{GLOVE}".encode()),
         ("fasttext.vec", f"5 2\n{GLOVE}".encode()),
     ],
 )

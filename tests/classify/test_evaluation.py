@@ -5,8 +5,9 @@ from sklearn.preprocessing import MultiLabelBinarizer
 
 from fastbow import TextClassifier
 from fastbow.classify import DataWarning
+from fastbow.classify._exploring.inspection import inspect
 from fastbow.classify.evaluation import accuracy_interval
-from fastbow.classify.inspection import inspect
+from fastbow.classify.report import render_report
 from tests.classify.samples import multi_label_sample, sample
 
 
@@ -36,6 +37,50 @@ def test_figures_agree_with_scikit_learn(classifier):
     wrong = np.where(truth != predicted, probabilities.max(axis=1), 0)
     assert [m.row for m in found.mistakes] == np.argsort(-wrong)[:3].tolist()
     assert found.mistakes[0].text == texts[wrong.argmax()]
+
+
+@pytest.mark.parametrize("task", ["two", "three", "several"])
+@pytest.mark.parametrize("in_blocks", [False, True])
+def test_areas_and_curves_agree_with_scikit_learn(task, in_blocks, monkeypatch):
+    if in_blocks:
+        monkeypatch.setattr("fastbow.classify._trained._SCORES_IN_A_BLOCK", 50)
+        monkeypatch.setattr("fastbow.classify._measuring._PROBABILITIES_KEPT", 0)
+    if task == "several":
+        training, (texts, labels) = multi_label_sample(), multi_label_sample(100, seed=1)
+    else:
+        classes = 2 if task == "two" else 3
+        training, (texts, labels) = sample(150, classes), sample(100, classes, seed=1, noise=0.3)
+    texts, labels = texts + texts[:30], labels + labels[31:61]  # ties, with other labels
+    classifier = TextClassifier().fit(*training)
+    found, probabilities = classifier.evaluate(texts, labels), classifier.predict_proba(texts)
+    truth = MultiLabelBinarizer().fit_transform(labels if task == "several" else np.c_[labels])
+    columns = 1 if task == "two" else slice(None)
+    pair = truth[:, columns], probabilities[:, columns]
+    assert found.roc_auc == pytest.approx(metrics.roc_auc_score(*pair))
+    assert found.average_precision == pytest.approx(metrics.average_precision_score(*pair))
+    if task == "two":
+        precision, recall, cuts = metrics.precision_recall_curve(*pair)
+        assert set(found.precision_recall) < set(zip(cuts, precision, recall, strict=False))
+    for cutoff, share, right in found.coverage:
+        answered = probabilities.max(axis=1) >= cutoff
+        assert share == answered.mean()
+        assert right == truth[answered, probabilities[answered].argmax(axis=1)].mean()
+
+
+def test_the_confidence_of_a_mistake_is_its_labels_probability():
+    classifier = TextClassifier().fit(*multi_label_sample())
+    texts = ["soup bad kol mis", "goal match coach"]
+    [food, _, _], [_, _, travel] = classifier.predict_proba(texts)
+    found = classifier.evaluate(texts, [["sport"], ["sport", "travel"]])
+    assert [mistake.confidence for mistake in found.mistakes] == [food, travel]
+
+
+def test_the_report_lists_the_worst_class_first(classifier):
+    texts, labels = sample(90, seed=1)
+    labels[:12:3] = ["travel"] * 4
+    found = classifier.evaluate(texts[:40] + texts[42::3], labels[:40] + labels[42::3])
+    table = render_report(classifier, found, "title").partition("the worst first")[2]
+    assert table.index(">travel<") < table.index(">food<") < table.index(">sport<")
 
 
 def test_interval_is_wilsons():

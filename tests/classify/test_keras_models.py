@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from fastbow import Ragged, TextClassifier
-from fastbow.classify.sequence import _by_length
+from fastbow.classify._models.sequence import _by_length
 from tests.classify.samples import multi_label_sample, sample
 
 pytestmark = pytest.mark.filterwarnings("ignore::fastbow.classify.DataWarning")

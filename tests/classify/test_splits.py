@@ -3,17 +3,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fastbow._input.containers import as_arrow
-from fastbow.classify.splits import fingerprints, holdouts
+from fastbow.classify._data.splits import fingerprints, folds
+from fastbow.classify._data.store import TextStore
 
 
 def first_holdout(targets, share=0.2, **options):
-    return next(holdouts(np.arange(len(targets)), np.asarray(targets), share, seed=0, **options))
+    return folds(np.arange(len(targets)), np.asarray(targets), share, seed=0, **options) == 0
 
 
 def test_fingerprints_ignore_only_case_spacing_and_punctuation():
     texts = ["Dog bites man!", " dog  BITES, man", "man bites dog", "dog bites", ":-)", ":-(", ""]
-    prints = fingerprints(as_arrow(texts))
+    prints = fingerprints(TextStore.of(texts))
     assert prints[0] == prints[1]
     assert len(set(prints)) == len(texts) - 1
 
@@ -29,7 +29,8 @@ def test_duplicates_and_groups_never_straddle(rows, by_group, by_time, share):
     prints, targets, groups, times = np.array(rows).T
     options = {"groups": groups if by_group else None, "times": times if by_time else None}
     try:
-        masks = list(holdouts(prints, targets, share, seed=0, **options))
+        rounds = folds(prints, targets, share, seed=0, **options)
+        masks = [rounds == fold for fold in range(rounds.max() + 1)]
     except ValueError as error:
         masks, refusal = [], str(error)
         assert refusal.startswith("All rows")

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from fastbow import TextClassifier
-from fastbow.classify import classifier
+from fastbow.classify import _trained
 from fastbow.cli import flags
 from tests.classify.samples import multi_label_sample, sample
 
@@ -20,10 +20,10 @@ COMMAND = [sys.executable, "-m", "fastbow"]
 
 def test_train_evaluate_explain(fastbow):
     trained = fastbow("train data.csv -o model --json").json
-    assert (trained["training"]["rows"], trained["test"]["rows"]) == (120, 30)
+    assert (trained["training"]["rows"], trained["test"]["rows"]) == (150, 30)
     assert trained["test"]["accuracy"] > 0.7
     evaluated = fastbow("evaluate model data.csv")
-    assert "120 of the 150 evaluated texts are also among the training texts" in evaluated.err
+    assert "150 of the 150 evaluated texts are also among the training texts" in evaluated.err
     assert "Majority baseline" in evaluated.out
     mistake = fastbow("evaluate model data.csv --json").json["mistakes"][0]
     assert mistake["text"] in Path("data.csv").read_text().splitlines()[mistake["row"] - 1]
@@ -68,6 +68,39 @@ def test_a_model_remembers_its_columns(fastbow, write):
     assert fastbow("evaluate m a.csv --json").json["accuracy"] > 0.9
     assert fastbow("predict m a.csv").csv[0]["label"] == "|".join(labels[0])
     assert json.loads(fastbow("predict m --json", stdin=texts[0]).out)["label"] == labels[0]
+
+
+def test_columns_that_train_chose_are_kept_and_needed(fastbow, write):
+    texts, labels = sample()
+    write("a.csv", review=texts, label=labels)
+    fastbow("train a.csv -o m")
+    write("b.csv", text=["bad kor mis"] * 150, review=texts, label=labels)
+    assert fastbow("evaluate m b.csv --json").json["accuracy"] == 1
+    assert fastbow("train a.csv -o m --test b.csv --json").json["test"]["accuracy"] == 1
+    for command in ("evaluate", "predict"):
+        result = fastbow(f"{command} m data.csv")
+        assert (result.status, "'review'" in result.err) == (1, True)
+        assert fastbow(f"{command} m data.csv --text text").status == 0
+
+
+def test_the_saved_model_knows_the_newest_class_but_no_test_row_of_the_users(fastbow, write):
+    texts, labels = map(
+        list, zip(*sorted(zip(*sample(), strict=True), key=lambda r: r[1]), strict=True)
+    )
+    write("a.csv", text=texts[:120], label=labels[:120], day=range(120))
+    result = fastbow("train a.csv -o m --time day")
+    assert "trained on all 120 rows" in result.err
+    assert "travel" in TextClassifier.load("m").classes_
+    write("b.csv", text=texts, label=labels, split=["train"] * 100 + ["test"] * 50)
+    fastbow("train b.csv -o m")
+    assert "travel" not in TextClassifier.load("m").classes_
+
+
+def test_a_file_past_the_memory_limit(fastbow, write):
+    texts, labels = sample(3000)
+    write("a.csv", text=[f"{text} " * 10 for text in texts], label=[None, *labels[1:]])
+    found = fastbow("train a.csv -o m --memory-limit 16MB --threads 1 --json").json
+    assert (found["training"]["rows"], found["test"]["accuracy"]) == (2999, 1)
 
 
 def test_numbers_match_across_formats(fastbow, write):
@@ -186,5 +219,5 @@ def test_help_needs_no_library_and_commands_name_their_extra(fastbow):
 
     assert "vectorize" in without(["numpy", "rich", "tqdm"], "--help").stdout
     for line in (["train", "data.csv", "-o", "m"], ["embed", "data.csv", "-o", "v"]):
-        assert 'pip install ".[' in without(["sklearn", "joblib", "rich"], *line).stderr
-    assert tuple(classifier.MODELS) == flags.learning.MODELS
+        assert 'pip install ".[' in without(["gensim", "rich"], *line).stderr
+    assert tuple(_trained.MODELS) == flags.learning.MODELS

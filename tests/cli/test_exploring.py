@@ -10,7 +10,7 @@ import scipy.sparse
 from distributed import LocalCluster
 
 from fastbow import Vectorizer, read_corpus
-from fastbow.classify.embeddings import read_vectors
+from fastbow.classify._models.embeddings import read_vectors
 from fastbow.corpus import _reader, _streams
 from tests.classify.samples import TOPICS, sample
 
@@ -34,10 +34,18 @@ def test_compare_never_uses_the_test_rows(fastbow, write):
     assert found["validation_rows"] == 20
     assert [(model["model"], model["accuracy"]) for model in found["models"]] == [
         ("majority baseline", 0.5),
+        ("linear", 1),
         ("linear, unigrams", 1),
         ("linear, bigrams", 1),
     ]
     assert " MB" in fastbow("compare a.csv --models embedding").out
+
+
+def test_compare_gives_unigrams_no_characters(fastbow, write):
+    texts = [f"{stem}{number}x" for number in range(100) for stem in ("good", "poor")]
+    write("a.csv", text=texts, label=["yes", "no"] * 100)
+    found = fastbow("compare a.csv --json --models linear").json["models"]
+    assert [model["accuracy"] > 0.9 for model in found] == [False, True, False, False]
 
 
 @pytest.fixture

@@ -15,6 +15,7 @@ def train(parser: Any) -> None:
     parser.add_argument("-o", "--output", required=True, metavar="MODEL", help="the file to write")
     parser.add_argument("--model", choices=MODELS, default="linear", help="default: linear")
     _report(parser)
+    _resources(parser)
     splitting = _splitting(parser)
     splitting.add_argument("--test", metavar="DATA", help="test on this data")
     splitting.add_argument(
@@ -22,13 +23,23 @@ def train(parser: Any) -> None:
         type=float,
         default=0.2,
         metavar="SHARE",
-        help="the rows to test on, if the data has no test part; 0 trains on all (default: 0.2)",
+        help="without a test part, the rows to test on before training on all (default: 0.2)",
     )
     add = parser.add_argument_group("the model").add_argument
     word_flags(add)
+    add(
+        "--characters",
+        action=argparse.BooleanOptionalAction,
+        help="add character n-grams to the linear model (default: by the shape of the texts)",
+    )
+    add("--phrase-weight", type=float, help="of each width of n-grams, against the one below")
     add("--class-weight", choices=["balanced"], help="give rare classes as much say as common ones")
     add("--threshold", type=_threshold, help="a probability, or f1 to find the best one")
-    add("-C", type=float, help="how closely the linear model fits (default: 1)")
+    add(
+        "-C",
+        type=float,
+        help="how closely the linear model fits (default: chosen on validation rows)",
+    )
     add("--epochs", type=positive, help="the most epochs of a Keras model (default: 50)")
     add("--sequence-length", type=positive, metavar="N", help="the words a sequence model reads")
     add("--embeddings", metavar="SOURCE", help="cbow, skipgram, or a word2vec or GloVe file")
@@ -40,6 +51,7 @@ def evaluate(parser: Any) -> None:
     parser.add_argument("model", metavar="MODEL")
     data_flags(parser, labelled=True)
     _report(parser)
+    _resources(parser)
 
 
 def explain(parser: Any) -> None:
@@ -59,6 +71,7 @@ def compare(parser: Any) -> None:
     """Compare models on validation rows. Test rows are not used."""
     data_flags(parser, labelled=True)
     _splitting(parser)
+    _resources(parser)
     add = parser.add_argument
     add(
         "--models",
@@ -117,6 +130,13 @@ def _splitting(parser: Any) -> Any:
     group.add_argument("--validation", metavar="DATA", help="validate on this data")
     group.add_argument("--seed", type=int, default=0)
     return group
+
+
+def _resources(parser: Any) -> None:
+    parser.add_argument("--threads", type=positive, metavar="N", help="default: all cores")
+    parser.add_argument(
+        "--memory-limit", metavar="SIZE", help="such as 500MB (default: half of what is free)"
+    )
 
 
 def _report(parser: Any) -> None:

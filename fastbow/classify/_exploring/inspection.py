@@ -3,12 +3,11 @@
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import scipy.sparse
 
-from fastbow._engine import as_arrow
-from fastbow.classify.labels import Labels
-from fastbow.classify.splits import fingerprints
+from fastbow._engine import Documents, located
+from fastbow.classify._data.labels import Labels, Targets, as_matrix, combinations, read_labels
+from fastbow.classify._data.splits import fingerprints
+from fastbow.classify._data.store import TextStore
 from fastbow.vectorizer import Vectorizer
 
 _VOCABULARY_SIZES = (100, 1000, 5000, 20_000, 100_000)
@@ -20,12 +19,12 @@ _GIVEAWAY_MIN_TEXTS = 5
 
 def inspect(texts: Any, y: Any = None, splits: list[str | None] | None = None) -> dict[str, Any]:
     """Lengths, vocabulary coverage, duplicates, and with labels `y`, classes and giveaways."""
-    texts = as_arrow(texts)
+    texts = located(texts)
     vectorizer = Vectorizer(oov=False).fit(texts)
     statistics = vectorizer.statistics(texts)
-    prints = fingerprints(texts)
+    prints = fingerprints(TextStore.of(texts))
     found: dict[str, Any] = {
-        "rows": len(texts),
+        "rows": texts.rows,
         "length_percentiles": statistics.length_percentiles,
         "distinct_words": vectorizer.num_features,
         "coverage": {
@@ -38,12 +37,9 @@ def inspect(texts: Any, y: Any = None, splits: list[str | None] | None = None) -
         found["splits"] = dict(zip(names.tolist(), counts.tolist(), strict=True))
         found["texts_in_several_splits"] = _disagreeing(prints, splits)
     if y is not None:
-        labels = Labels.of(y)
-        targets = labels.encode(y)
+        labels, targets = read_labels(y)
         sizes = labels.counts(targets)
-        found["texts_with_conflicting_labels"] = _disagreeing(
-            prints, [t.tobytes() for t in targets]
-        )
+        found["texts_with_conflicting_labels"] = _disagreeing(prints, combinations(targets))
         found["classes"] = [
             {"label": labels.names[i], "rows": int(sizes[i])}
             for i in np.argsort(-sizes, kind="stable")
@@ -61,16 +57,15 @@ def _disagreeing(prints: np.ndarray, values: list[Any]) -> int:
     return int((copies > 1).sum())
 
 
-def _giveaways(texts: pa.Array, labels: Labels, targets: np.ndarray) -> list[dict[str, Any]]:
+def _giveaways(texts: Documents, labels: Labels, targets: Targets) -> list[dict[str, Any]]:
     """For each class, the best term that is in most of its texts and in hardly any others."""
     vectorizer = Vectorizer(ngrams=2, max_tokens=_MAX_TERMS, output_mode="multi_hot", oov=False)
     present = vectorizer.fit_transform(texts)
-    members = targets if labels.multi_label else targets[:, None] == np.arange(len(labels.classes))
-    together = (scipy.sparse.csr_array(members.T, dtype=np.float32) @ present).tocoo()
+    together = (as_matrix(targets, len(labels.classes)).T.astype(np.float32) @ present).tocoo()
     holders, class_sizes = present.sum(axis=0)[together.col], labels.counts(targets)[together.row]
     precision, recall = together.data / holders, together.data / class_sizes
     # In a class that is nearly everything, every common word would qualify.
-    recall_elsewhere = (holders - together.data) / np.maximum(len(targets) - class_sizes, 1)
+    recall_elsewhere = (holders - together.data) / np.maximum(texts.rows - class_sizes, 1)
     telling = np.flatnonzero(
         (precision >= _GIVEAWAY_PRECISION)
         & (recall >= _GIVEAWAY_RECALL)

@@ -4,8 +4,6 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
 from fastbow._support.extras import require
 
 require("keras", extra="train")
@@ -47,8 +45,8 @@ def build(kind: str, shape: tuple[int, ...], outputs: int, seed: int = 0) -> ker
     return keras.Sequential([keras.Input((None,), dtype="int32"), *stack], name=kind)
 
 
-def compile_for(network: keras.Model, targets: np.ndarray) -> None:
-    sigmoids = targets.ndim == 2 or network.output_shape[-1] == 1
+def compile_for(network: keras.Model, multi_label: bool) -> None:
+    sigmoids = multi_label or network.output_shape[-1] == 1
     loss = (
         keras.losses.BinaryCrossentropy if sigmoids else keras.losses.SparseCategoricalCrossentropy
     )

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from fastbow._engine import Documents
 from fastbow._support.extras import require
 from fastbow._support.progress import bar
 
@@ -37,7 +38,8 @@ class Yardstick:
         }
         self.size_bytes: int = self._pipeline.model.get_memory_footprint()
 
-    def predict(self, texts: list[str]) -> list[Any]:
+    def predict(self, documents: Documents) -> list[Any]:
+        texts = [text.decode(errors="replace") for text in documents.read_all()]
         order = sorted(range(len(texts)), key=lambda row: len(texts[row]))  # Less padding.
         answers = self._pipeline(
             (texts[row] for row in bar("Yardstick", order)),

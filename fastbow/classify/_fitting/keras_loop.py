@@ -1,4 +1,4 @@
-"""The training loop that all Keras models share."""
+"""The training loop that all Keras models share, and their vocabulary."""
 
 from typing import Any
 
@@ -6,12 +6,32 @@ import numpy as np
 
 from fastbow._support.extras import require
 from fastbow._support.progress import bar
-from fastbow.classify.model import Recipe
+from fastbow.classify._fitting.recipe import Recipe, Split
+from fastbow.vectorizer import Vectorizer, engine_of, vectorizer_of
 
 BATCH_SIZE = 64
 # Small data has short epochs, so patience is counted in steps as well.
 _PATIENCE_EPOCHS = 2
 _PATIENCE_STEPS = 300
+
+
+def shared_vocabulary(recipe: Recipe, split: Split, **options: Any) -> Vectorizer:
+    """Of the terms that two different texts have: the saved file spells them out."""
+    memory, threads, progress = recipe.resources
+    vectorizer = Vectorizer(
+        tokenizer=recipe.tokenizer,
+        min_df=2,
+        memory_limit=memory,
+        threads=threads,
+        progress=progress,
+        **options,
+    )
+    return vectorizer.fit(split.distinct_texts().whole())
+
+
+def for_one_thread(vectorizer: Vectorizer) -> Vectorizer:
+    """A model scores one block of texts at a time. The classifier hands blocks to threads."""
+    return vectorizer_of(engine_of(vectorizer).copy(threads=1, memory_limit=None, progress=False))
 
 
 def train_network(
@@ -25,7 +45,7 @@ def train_network(
         patience=max(_PATIENCE_EPOCHS, _PATIENCE_STEPS // len(training)),
         restore_best_weights=True,
     )
-    with bar("Epoch 1", total=len(training), wanted=recipe.progress, delay=0) as shown:
+    with bar("Epoch 1", total=len(training), wanted=recipe.resources.progress, delay=0) as shown:
 
         def begin_epoch(epoch: int, logs: Any) -> None:
             shown.reset()
@@ -33,9 +53,10 @@ def train_network(
 
         progress = keras.callbacks.LambdaCallback(
             on_epoch_begin=begin_epoch,
-            on_train_batch_end=lambda batch, logs: shown.update(),
+            on_train_batch_end=lambda batch, logs: shown.update(batch + 1 - shown.n),
             on_epoch_end=lambda epoch, logs: shown.set_postfix(logs),
         )
+        progress.needs_every_batch = False  # which lets the head take several steps in a call
         history = network.fit(
             training,
             validation_data=validation,
@@ -48,12 +69,3 @@ def train_network(
         name: list(map(float, history[name])) for name in ("loss", "val_loss") if name in history
     }
     return network.get_weights(), {"curves": curves, "best_epoch": stopping.best_epoch + 1}
-
-
-def named_weights(weights: list[np.ndarray]) -> dict[str, np.ndarray]:
-    return {f"weights-{index}": array for index, array in enumerate(weights)}
-
-
-def listed_weights(arrays: Any) -> list[np.ndarray]:
-    count = sum(name.startswith("weights-") for name in arrays)
-    return [arrays[f"weights-{index}"] for index in range(count)]

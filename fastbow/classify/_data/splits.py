@@ -1,77 +1,94 @@
 """Holding rows out, so that nothing in them was seen in training."""
 
 import datetime
+import functools
 import hashlib
 import itertools
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import scipy.sparse
-from scipy.sparse.csgraph import connected_components
-from sklearn.model_selection import ShuffleSplit, StratifiedShuffleSplit
 
-from fastbow.classify.labels import as_list, is_missing
+from fastbow._engine import Documents
+from fastbow._support.threads import run_in_order
+from fastbow.classify._data.labels import Targets, as_list, is_missing
+from fastbow.classify._data.store import TextStore
 from fastbow.vectorizer import Vectorizer
 
+NEVER = -1
 _WORD_HASH_BINS = 2**30
-_MAX_REPEATS = 5
+_MOST_FOLDS = 5
 
 
-def fingerprints(texts: pa.Array) -> np.ndarray:
-    """A number for each text, equal where texts differ only in case, spacing or punctuation."""
-    hasher = Vectorizer(output_mode="int", ragged=True, hash_bins=_WORD_HASH_BINS)
-    ids, bounds = hasher.transform(texts)
-    words = ids.astype("<i4", copy=False).data  # A memoryview is quicker to slice.
-    ends = bounds.tolist()
-    digests = (
-        # A text with no words, such as ":-)", equals only itself.
-        hashlib.sha256(words[start:end] if end > start else texts[row].as_py()).digest()[:8]
-        for row, (start, end) in enumerate(itertools.pairwise(ends))
+@functools.cache
+def _hasher() -> Vectorizer:
+    return Vectorizer(
+        output_mode="int", ragged=True, hash_bins=_WORD_HASH_BINS, threads=1, progress=False
     )
-    return np.frombuffer(b"".join(digests), dtype="<u8")
 
 
-def holdouts(
+def fingerprints(texts: TextStore, threads: int | None = None) -> np.ndarray:
+    """A number for each text, equal where texts differ only in case, spacing or punctuation."""
+
+    def of_block(block: Documents) -> bytes:
+        ids, bounds = _hasher().transform(block)
+        words = ids.astype("<i4", copy=False).data  # A memoryview is quicker to slice.
+        return b"".join(
+            [
+                # A text with no words, such as ":-)", equals only itself.
+                hashlib.sha256(words[start:end] if end > start else block.read(row)).digest()[:8]
+                for row, (start, end) in enumerate(itertools.pairwise(bounds.tolist()))
+            ]
+        )
+
+    parts: list[bytes] = []
+    run_in_order(of_block, texts.blocks(), parts.append, threads)
+    return np.frombuffer(b"".join(parts), dtype="<u8")
+
+
+def folds(
     prints: np.ndarray,
-    targets: np.ndarray,
-    fraction: float,
+    targets: Targets,
+    share: float,
     *,
     groups: Any = None,
     times: Any = None,
     seed: int,
-) -> Iterator[np.ndarray]:
-    """Yield masks of rows to hold out: a few random ones, one by time, or none if rows are too few.
+) -> np.ndarray:
+    """For each row, the one of up to five rounds that holds it out, from 0; or NEVER.
 
+    Each round holds out `share` of the rows: of every class alike, or in a single round the latest.
     Duplicates, and the rows of one group, form a unit, which is never divided.
     """
-    if not 0 < fraction < 1:
-        raise ValueError(f"The share of rows to hold out must be between 0 and 1, not {fraction}.")
+    if not 0 < share < 1:
+        raise ValueError(f"The share of rows to hold out must be between 0 and 1, not {share}.")
     units = _units(prints, groups)
     if times is not None:
-        yield _latest(units, moments(times, range(len(units))), fraction)
-        return
-    strata = _strata(targets)[np.unique(units, return_index=True)[1]]
+        return np.where(_latest(units, moments(times, range(len(units))), share), 0, NEVER)
+    strata = np.empty(units.max() + 1, np.int64)
+    strata[units] = _strata(targets)
     # A class's only unit stays in training.
-    movable = np.flatnonzero(np.bincount(strata)[strata] > 1)
-    if not len(movable):
-        return
-    size = math.ceil(fraction * len(movable))
-    size = min(size, len(movable) - 1)
-    can_stratify = min(size, len(movable) - size) >= len(np.unique(strata[movable]))
-    splitter = StratifiedShuffleSplit if can_stratify else ShuffleSplit
-    for _, held in splitter(_MAX_REPEATS, test_size=size, random_state=seed).split(
-        movable, strata[movable]
-    ):
-        yield np.isin(units, movable[held])
+    random = np.random.default_rng(seed)
+    movable = random.permutation(np.flatnonzero(np.bincount(strata)[strata] > 1))
+    movable = movable[strata[movable].argsort(kind="stable")]
+    # Class by class, the units go round a circle in steps of `share`. A round is an arc that long.
+    places = (np.arange(len(movable)) + 0.5) * share % 1
+    rounds = np.full(len(strata), NEVER)
+    rounds[movable] = np.where(
+        places < share * min(_MOST_FOLDS, int(1 / share)), places // share, NEVER
+    )
+    if len(movable) and not rounds[movable].any():
+        rounds[movable[-1]] = NEVER
+    return rounds[units]
 
 
 def _units(prints: np.ndarray, groups: Any) -> np.ndarray:
     duplicates = np.unique(prints, return_inverse=True)[1]
     if groups is None:
         return duplicates
+    from scipy.sparse.csgraph import connected_components  # slow to import, and seldom needed
+
     rows = len(prints)
     numbers: dict[object, int] = {}
     group = [
@@ -88,12 +105,13 @@ def _units(prints: np.ndarray, groups: Any) -> np.ndarray:
     return units
 
 
-def _strata(targets: np.ndarray) -> np.ndarray:
+def _strata(targets: Targets) -> np.ndarray:
     """Each row's class. Of several labels, the rarest is the one that needs spreading."""
     if targets.ndim == 1:
         return targets
-    by_rarity = np.argsort(targets.sum(axis=0), kind="stable")
-    return np.where(targets.any(axis=1), targets[:, by_rarity].argmax(axis=1), len(by_rarity))
+    by_size = np.argsort(-targets.sum(axis=0), kind="stable")
+    ranks = targets.multiply(by_size.argsort() + 1)
+    return ranks.max(axis=1).toarray().ravel()
 
 
 def _latest(units: np.ndarray, times: np.ndarray, fraction: float) -> np.ndarray:

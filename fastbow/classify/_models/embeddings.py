@@ -15,7 +15,7 @@ from fastbow._support.atomic import StrPath, replacing
 from fastbow._support.extras import require
 from fastbow._support.limits import one_of
 from fastbow._support.progress import bar
-from fastbow.classify.notes import warn
+from fastbow.classify._data.notes import warn
 from fastbow.vectorizer import Vectorizer, engine_of
 
 METHODS = ("cbow", "skipgram")
@@ -93,11 +93,15 @@ def read_vectors(path: StrPath) -> Any:
         first = stream.readline().split()
     has_header = len(first) == 2 and all(field.isdigit() for field in first)
     try:
-        return models.KeyedVectors.load_word2vec_format(
+        vectors = models.KeyedVectors.load_word2vec_format(
             str(file), binary=_is_binary(path), no_header=not has_header, unicode_errors="replace"
         )
     except (ValueError, EOFError, TypeError, NotImplementedError) as error:
         raise ValueError(f"{path} is not a word2vec or GloVe file: {error}") from error
+    # gensim keeps a repeated word's first vector, and leaves a nameless row at the end.
+    del vectors.index_to_key[len(vectors.key_to_index) :]
+    vectors.vectors = vectors.vectors[: len(vectors.key_to_index)]
+    return vectors
 
 
 def _is_binary(path: StrPath) -> bool:

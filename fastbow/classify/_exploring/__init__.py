@@ -1,0 +1,1 @@
+"""Looking at a corpus, and comparing models on it, for the commands."""

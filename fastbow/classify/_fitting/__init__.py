@@ -1,0 +1,1 @@
+"""Solving for weights, choosing on held-out rows, and calibrating by them."""

@@ -1,0 +1,220 @@
+"""Fit the linear model's weights: try settings on held-out rows, then solve the best on all rows.
+
+A setting gives each weight a variance, which says how large it may grow. That is how idf, naive
+Bayes and the weights of the views enter: the rows are the same for all, and so can share a pass.
+"""
+
+import functools
+import itertools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse
+
+from fastbow._engine import IDF_FORMULAS
+from fastbow.classify._data.features import Features, empty_rows
+from fastbow.classify._data.parts import Part
+from fastbow.classify._data.rows import Rows
+from fastbow.classify._fitting.calibration import HeldOut, log_losses
+from fastbow.classify._fitting.recipe import Recipe, Split
+from fastbow.classify._fitting.solver import Machine, Problem, Solved, solve
+from fastbow.kernels.lanes import WIDTH
+from fastbow.kernels.products import list_pruned, times_pruned
+
+ENOUGH_ROWS = 500  # to calibrate on: with fewer, further folds are held out
+_MOST_SCORES, _ROWS_AT_LEAST = 2**21, 1000  # of the held-out rows that are scored
+_MOST_TEXT, _TEXT_FOR_MEMORY = 4_000_000, 1 / 100
+# A weight is pruned if its size, times the length of its feature's column, is below a cut.
+_CUTS = (0.002, 0.005, 0.01, 0.02, 0.04)
+_WEIGHTS_WORTH_PRUNING = 2**17
+_LOSS_TO_PRUNING = 0.01
+# Two classes get two machines: one by idf, and one by naive Bayes (Wang and Manning, ACL 2012).
+_BLENDS = np.array([[0.5, 0.5], [0.2, 0.8], [0.8, 0.2]], np.float32)
+
+
+class Setting(NamedTuple):
+    views: tuple[float, ...]  # the weight of each
+    C: float
+
+
+class Fitted(NamedTuple):
+    setting: int
+    weights: scipy.sparse.csr_array  # (features, outputs)
+    bias: np.ndarray
+    held_out: HeldOut
+
+
+def fit_weights(
+    recipe: Recipe,
+    split: Split,
+    features: Features,
+    rows: Rows,
+    settings: Sequence[Setting],
+    most_machines: int,
+) -> Fitted:
+    """Settings are tried in order, as far as `most_machines` allow. The first wins a near tie."""
+    is_binary = recipe.outputs == 1
+    each = 2 if is_binary else recipe.outputs
+    held = _held_out_parts(recipe, split, max(most_machines // each, 1))
+    settings = settings[: max(most_machines // (each * max(len(held), 1)), 1)]
+    search = _Search(recipe, split, features, rows, len(held))
+    blends = _BLENDS if is_binary else np.ones((1, 1), np.float32)
+    cuts = np.array(_CUTS if features.count * recipe.outputs > _WEIGHTS_WORTH_PRUNING else [0], "f")
+    if not held:
+        nothing = HeldOut(np.empty((0, recipe.outputs)), split.training.targets[:0], np.empty(0))
+        return Fitted(0, *search.final(settings[0], blends[0], cuts[0]), nothing)
+
+    stack = np.concatenate if split.training.targets.ndim == 1 else scipy.sparse.vstack
+    targets = stack([part.targets for part in held])
+    costs = np.concatenate([part.costs(recipe.class_weights) for part in held])
+    scores = search.trials(settings, held, cuts)  # (cuts, settings, rows, machines)
+    if is_binary:
+        scores = np.einsum("csrm,bm->csbr", scores, blends).reshape(len(cuts), -1, len(costs), 1)
+    best = level = 0
+    if scores.shape[1] > 1:
+        best = _best(log_losses(scores[0], targets, costs))
+    if len(cuts) > 1:
+        level = _coarsest(log_losses(scores[:, best], targets, costs))
+    setting, blend = divmod(best, len(blends))
+    weights = np.concatenate([part.weights for part in held])
+    held_out = HeldOut(scores[level, best].copy(), targets, weights)
+    del scores
+    return Fitted(setting, *search.final(settings[setting], blends[blend], cuts[level]), held_out)
+
+
+def _held_out_parts(recipe: Recipe, split: Split, most_folds: int) -> list[Part]:
+    """The rows to score in each round."""
+    if split.validation is not None:
+        parts = [split.validation]
+    else:
+        sizes = np.bincount(split.folds[split.folds >= 0])
+        count = min(len(sizes), most_folds, int(sizes.cumsum().searchsorted(ENOUGH_ROWS)) + 1)
+        parts = [split.training.take(np.flatnonzero(split.folds == fold)) for fold in range(count)]
+    most_rows = max(_MOST_SCORES // recipe.outputs, _ROWS_AT_LEAST)
+    most_bytes = min(_MOST_TEXT, int(_TEXT_FOR_MEMORY * recipe.resources.memory))
+    return [part.take(part.texts.sample(most_rows, most_bytes)) for part in parts]
+
+
+def _excess(losses: np.ndarray) -> np.ndarray:
+    """How much each model loses more than the first, plus the standard error of that."""
+    differences = losses - losses[0]
+    return differences.mean(axis=1) + differences.std(axis=1) / np.sqrt(losses.shape[1])
+
+
+def _best(losses: np.ndarray) -> int:
+    return int(np.where(_excess(losses) < 0, losses.mean(axis=1), losses[0].mean()).argmin())
+
+
+def _coarsest(losses: np.ndarray) -> int:
+    harmless = _excess(losses) <= _LOSS_TO_PRUNING * losses[0].mean()
+    return max(int(harmless.cumprod().sum()) - 1, 0)
+
+
+class _Search:
+    def __init__(
+        self, recipe: Recipe, split: Split, features: Features, rows: Rows, rounds: int
+    ) -> None:
+        training, self._recipe, self._features = split.training, recipe, features
+        self._edges, self._is_binary = features.edges(), recipe.outputs == 1
+        # Naive Bayes must not see a held-out row's class, so each fold is counted apart.
+        kinds = np.ones(rows.count, np.int64)
+        if self._is_binary:
+            kinds += training.targets + 2 * np.where(split.folds < rounds, split.folds + 1, 0)
+        tally = rows.tally(features.count, kinds, 2 + 2 * rounds if self._is_binary else 1)
+        self._mass, self._counts = tally[:, 0].copy(), tally[:, 1:]
+        self._reach = np.sqrt(self._mass)
+        self._rarity = functools.cache(self._find_rarity)
+        self._rows = rows.count
+        self._problem = functools.partial(
+            Problem,
+            rows,
+            features.count,
+            training.targets if training.targets.ndim == 1 else training.targets.tocsc(),
+            training.costs(recipe.class_weights),
+            split.folds,
+            seed=recipe.seed,
+        )
+
+    def _find_rarity(self, bayes: bool, fold: int | None) -> np.ndarray:
+        """Squared idf or log-count ratios, scaled so that in each view a row has length 1."""
+        columns = [
+            column
+            for number, column in enumerate(self._counts.T)
+            if fold is None or number // 2 != fold + 1
+        ]
+        first, second = (sum(columns[side::2], np.zeros_like(self._mass)) for side in (0, 1))
+        scales = []
+        for start, end in itertools.pairwise(self._edges):
+            if bayes:
+                odds = [side[start:end] + 1 for side in (first, second)]
+                scale = np.log(odds[1] / odds[0] * (odds[0].sum() / max(odds[1].sum(), 1)))
+            else:
+                scale = IDF_FORMULAS["sklearn"](self._rows, (first + second)[start:end])
+            scale *= scale
+            length = (scale * self._mass[start:end]).sum() / self._rows
+            scales.append(scale / length if length > 0 else scale)
+        return np.concatenate(scales)
+
+    def _variances(self, prior: tuple[tuple[float, ...], bool, int | None]) -> np.ndarray:
+        views, *rarity = prior
+        shares = np.array(views, np.float32) / np.float32(sum(views))
+        return self._rarity(*rarity) * shares.repeat(np.diff(self._edges))
+
+    def _machines(self, setting: Setting, fold: int | None) -> list[Machine]:
+        by_idf = setting.views, False, None
+        if self._is_binary:
+            priors = by_idf, (setting.views, True, fold)
+            return [Machine(1, setting.C, prior, fold) for prior in priors]
+        return [Machine(label, setting.C, by_idf, fold) for label in range(self._recipe.outputs)]
+
+    def trials(self, settings: Sequence[Setting], held: list[Part], cuts: np.ndarray) -> np.ndarray:
+        """The scores of the `held` rows: (cuts, settings, rows, a setting's machines)."""
+        machines = [
+            machine
+            for fold in range(len(held))
+            for setting in settings
+            for machine in self._machines(setting, fold)
+        ]
+        in_a_fold = len(machines) // len(held)
+        rows = [self._features.rows(part.texts.whole()) for part in held]
+        scores = [np.empty((len(cuts), part.rows, in_a_fold), np.float32) for part in held]
+
+        def score(group: Solved) -> None:
+            width = len(group.bias)
+            folds, places = np.divmod(group.first + np.arange(width), in_a_fold)
+            for fold in range(folds[0], folds[-1] + 1):
+                found = np.empty((held[fold].rows, len(cuts), WIDTH), np.float32)
+                times_pruned(rows[fold], group.weights, width, self._reach, cuts, found)
+                first, last = np.flatnonzero(folds == fold)[[0, -1]]
+                found = found[..., first : last + 1] + group.bias[first : last + 1]
+                scores[fold][..., places[first] : places[last] + 1] = found.transpose(1, 0, 2)
+
+        solve(self._problem(self._variances), machines, score, self._recipe.resources)
+        joined = np.concatenate(scores, axis=1) if len(scores) > 1 else scores[0]
+        return joined.reshape(*joined.shape[:2], len(settings), -1).transpose(0, 2, 1, 3)
+
+    def final(
+        self, setting: Setting, blend: np.ndarray, cut: float
+    ) -> tuple[scipy.sparse.csr_array, np.ndarray]:
+        count, outputs = self._features.count, self._recipe.outputs
+
+        def pruned(group: Solved) -> tuple[np.ndarray, ...]:
+            width = len(group.bias)
+            kept = empty_rows(count, count * width)
+            size = list_pruned(group.weights, width, self._reach, float(cut), kept)
+            features = np.arange(count, dtype=np.int32).repeat(np.diff(kept.splits))
+            return (
+                features,
+                kept.columns[:size] + group.first,
+                kept.values[:size].copy(),
+                group.bias,
+            )
+
+        problem, machines = self._problem(self._variances), self._machines(setting, None)
+        groups = solve(problem, machines, pruned, self._recipe.resources)
+        features, columns, values, bias = map(np.concatenate, zip(*groups, strict=True))
+        del groups
+        if self._is_binary:
+            values, columns, bias = values * blend[columns], 0 * columns, bias[None] @ blend
+        return scipy.sparse.csr_array((values, (features, columns)), (count, outputs)), bias

@@ -1,0 +1,146 @@
+"""Solve any number of linear support vector machines, in groups that share each pass over the rows.
+
+A machine's steps do not depend on its group, so neither threads nor memory change its weights.
+"""
+
+import threading
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from fastbow._support.allocation import pooled
+from fastbow._support.progress import bar
+from fastbow._support.threads import run_in_order, thread_count
+from fastbow.classify._data.labels import Targets
+from fastbow.classify._data.notes import warn
+from fastbow.classify._data.rows import Resources, Rows
+from fastbow.kernels.descent import BIAS, GAP, OBJECTIVE, RUNNING, Machines, descend
+from fastbow.kernels.lanes import WIDTH
+
+Result = TypeVar("Result")
+
+TOLERANCE = 0.1
+"""A machine is done when the duality gap that a pass met, and closed, is this share of the
+objective. What remains after that pass is several times smaller."""
+_MOST_PASSES = 1000
+_SHARE_OF_MEMORY = 1 / 4
+_CACHE_BYTES = 2**23
+
+
+class Machine(NamedTuple):
+    """One class against the rest."""
+
+    label: int
+    C: float
+    prior: Hashable  # names the variances of its weights
+    fold: int | None = None  # whose rows it leaves out
+
+
+class Problem(NamedTuple):
+    rows: Rows
+    features: int
+    targets: Targets  # if multi-label, by columns
+    costs: np.ndarray
+    folds: np.ndarray
+    variances: Callable[[Any], np.ndarray]  # float32, for each feature, from a `Machine.prior`
+    seed: int
+
+
+class Solved(NamedTuple):
+    """A group of machines, from number `first` on."""
+
+    first: int
+    weights: np.ndarray  # a table of features, as in `kernels.products`
+    bias: np.ndarray
+
+
+def solve(
+    problem: Problem,
+    machines: Sequence[Machine],
+    use: Callable[[Solved], Result],
+    resources: Resources,
+) -> list[Result]:
+    """What `use`, on any thread, makes of each group. All the weights at once might not fit."""
+    width, threads = _grouping(problem, len(machines), resources)
+    abandoned, results, unsettled = threading.Event(), [], []
+
+    def work(first: int) -> tuple[Result, int]:
+        group = _start(problem, machines[first : first + width])
+        unsettled.append(_descend(problem, group, abandoned))
+        return use(Solved(first, group.weights, group.lanes[BIAS, : group.width])), group.width
+
+    def take(done: tuple[Result, int]) -> None:
+        results.append(done[0])
+        shown.update(done[1])
+
+    try:
+        with bar("Training", total=len(machines), wanted=resources.progress) as shown:
+            run_in_order(work, range(0, len(machines), width), take, threads)
+    finally:
+        abandoned.set()  # After Ctrl-C, other threads would go on.
+    if sum(unsettled):
+        warn(
+            f"The solver did not converge in {_MOST_PASSES:,} passes, for {sum(unsettled):,} of "
+            f"{len(machines):,} machines. Lower C, or the largest class or sample weights."
+        )
+    return results
+
+
+def _grouping(problem: Problem, count: int, resources: Resources) -> tuple[int, int]:
+    """The machines in a group, and the groups to solve at once."""
+    threads = thread_count(resources.threads)
+    each = 4 * (2 * problem.features + 3 * problem.rows.count)
+    room = max(int(_SHARE_OF_MEMORY * resources.memory // each), 1)
+    width = min(WIDTH, room)
+    if each * count > _CACHE_BYTES:  # Out of the cache, a narrower group is quicker.
+        width = min(width, -(-min(count, room) // min(threads, 2)))
+    loads = int(_SHARE_OF_MEMORY * resources.memory // max(problem.rows.load_bytes, 1))
+    return width, max(min(threads, room // width, loads), 1)
+
+
+def _table(length: int, width: int) -> np.ndarray:
+    table = pooled(length * width + WIDTH, np.float32)  # Arrow starts it on a cache line.
+    table[:] = 0
+    return table
+
+
+def _start(problem: Problem, machines: Sequence[Machine]) -> Machines:
+    width, count = len(machines), problem.rows.count
+    labels, C, priors, folds = map(list, zip(*machines, strict=True))
+    costs, duals, lengths = (_table(count, width) for _ in range(3))
+    targets, sided = problem.targets, costs[:-WIDTH].reshape(count, width)
+    members = targets[:, None] == labels if targets.ndim == 1 else targets[:, labels].toarray()
+    np.multiply(problem.costs.astype(np.float32)[:, None], -np.array(C, np.float32), out=sided)
+    sided[members] *= -1
+    if folds[0] is not None:
+        sided[problem.folds[:, None] == folds] = 0
+
+    if shared := len(set(priors)) == 1:
+        variances = problem.variances(priors[0])
+    else:
+        variances = _table(problem.features, width)
+        for prior in set(priors):
+            lanes = [lane for lane, each in enumerate(priors) if each == prior]
+            variances[:-WIDTH].reshape(-1, width)[:, lanes] = problem.variances(prior)[:, None]
+    lanes_state = np.zeros((4, WIDTH), np.float32)
+    lanes_state[RUNNING, :width] = 1
+    weights = _table(problem.features, width)
+    return Machines(width, costs, duals, lengths, weights, variances, shared, lanes_state)
+
+
+def _descend(problem: Problem, group: Machines, abandoned: threading.Event) -> int:
+    """Pass over the rows, each time in a new order. Returns how many machines did not converge."""
+    random, lanes = np.random.default_rng(problem.seed), group.lanes
+    for _ in range(_MOST_PASSES):
+        lanes[GAP] = lanes[OBJECTIVE] = 0
+        for rows, numbers in problem.rows.loads(random):
+            if abandoned.is_set():
+                return 0
+            descend(rows, numbers, random.permutation(len(numbers)), group)
+        lanes[RUNNING, lanes[GAP] <= TOLERANCE * lanes[OBJECTIVE]] = 0
+        if not lanes[RUNNING].any():
+            break
+    if not np.isfinite(lanes[BIAS]).all():
+        raise ValueError("C, or a class or sample weight, is too large to compute with.")
+    return int(lanes[RUNNING].sum())

@@ -1,0 +1,1 @@
+"""The models: what each is made of, how it scores texts, and how it is saved."""

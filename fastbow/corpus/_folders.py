@@ -51,10 +51,10 @@ class DataFile:
         return str(self.path)
 
     def __str__(self) -> str:
-        return "standard input" if self.path == Path("-") else str(self.path)
+        return "standard input" if str(self.path) == "-" else str(self.path)
 
     def open(self) -> AbstractContextManager[Any]:
-        return nullcontext(sys.stdin.buffer) if self.path == Path("-") else self.path.open("rb")
+        return nullcontext(sys.stdin.buffer) if str(self.path) == "-" else self.path.open("rb")
 
 
 def data_files(paths: Any, options: Options | None = None) -> list[DataFile]:
@@ -209,23 +209,24 @@ def _chosen(listing: dict[Parts, Any], options: Options) -> list[DataFile]:
     visible = [name for name in listing if not is_not_data(name[-1], in_class=True)]
     places = dict(_places({name[:-1] for name in visible}, options))
     has_classes = len({(p.split, p.label) for p in places.values() if p.label}) > 1
-    tables, classed, loose = (list[DataFile]() for _ in range(3))
+    tables, documents, classed, loose = (list[DataFile]() for _ in range(4))
     for name in sorted(visible, key=natural_key):
         place = places[name[:-1]]
         in_class = has_classes and bool(place.label or place.is_unlabelled)
         is_table = suffix(name[-1]) in TABLE_SUFFIXES
         if is_not_data(name[-1], in_class and not is_table):
             continue
-        file = replace(place, path=listing[name], name="/".join(name), is_document=not is_table)
+        file = replace(place, path=listing[name], name="/".join(name), is_document=True)
         if is_table and options.format != "documents":
-            tables.append(replace(file, label=None))
+            tables.append(file)
         elif not place.name:
-            (classed if in_class else loose).append(replace(file, is_document=True))
+            documents.append(file)
+            (classed if in_class else loose).append(file)
     if len(classed) >= max(len(tables), 1) and len({f.label for f in classed}) > bool(tables):
         # A split with no class folders, as competitions give out, holds unlabelled documents.
         labelled = {None, *(file.split for file in classed if file.label)}
-        files = classed + [file for file in loose if file.split not in labelled]
-        return sorted(files, key=lambda file: natural_key(tuple(file.name.split("/"))))
+        kept = {f.name for f in classed} | {f.name for f in loose if f.split not in labelled}
+        return [file for file in documents if file.name in kept]
     if any(file.split for file in loose):
         loose = [file for file in loose if file.split or file.is_unlabelled]
     if loose and [words(file.name) for file in tables] in ([["labels"]], [["metadata"]]):

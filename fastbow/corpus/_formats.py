@@ -12,7 +12,8 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from fastbow.corpus._cells import SAMPLE_ROWS, Block, Column, Roles, Table, Tags, is_empty
-from fastbow.corpus._delimited import delimited_table, find_dialect, holds_a_table
+from fastbow.corpus._delimited import delimited_table
+from fastbow.corpus._dialects import find_dialect, holds_a_table
 from fastbow.corpus._json_records import json_table
 from fastbow.corpus._label_checks import check_lines
 from fastbow.corpus._names import TABLE_SUFFIXES, is_clutter, suffix

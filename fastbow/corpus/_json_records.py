@@ -33,6 +33,7 @@ from fastbow.corpus._streams import (
     check_size,
     numbered_lines,
     read_whole,
+    whole_lines,
 )
 from fastbow.errors import CorpusError
 
@@ -40,26 +41,24 @@ Record = dict[str, Any]
 _BLOCK_RECORDS = 2000
 _GAP = re.compile(r"\s*")
 _ARRAY_A_LINE = re.compile(r"\s*\[.*\][ \t]*[\r\n]\s*\[")
+# The first line ends a value and more follows, or it is broken and the next starts a record.
+_VALUE_A_LINE = re.compile(rb'\s*+[^\r\n]*([}\]"] *[\r\n]\s*\S|[^\[\s] *[\r\n]+\{)')
 _LONGEST_TOKEN = 32
 
 
 def json_table(pieces: Iterator[bytes], sample: str, options: Options) -> Table:
     """Read a record a line, an array of records, or one object that holds records or columns."""
-    line, _, rest = sample.lstrip().replace("\r", "\n").partition("\n")
-    if line.startswith("[") and not _ARRAY_A_LINE.match(sample):
+    if sample.lstrip().startswith("[") and not _ARRAY_A_LINE.match(sample):
         values: Iterable[Any] = _array_items(pieces)
-    elif not line or (
-        rest.strip()
-        and (line.rstrip()[-1] in '}]"' or (line[-1] != "[" and rest.lstrip("\n")[0] == "{"))
-    ):
-        return _lines_table(pieces, options)
     else:
-        whole = read_whole(pieces, "JSON that is one object")
+        pieces = whole_lines(pieces)
+        start = b"".join(itertools.islice(pieces, 2))
+        pieces = itertools.chain([start], pieces)
+        if not start.strip() or _VALUE_A_LINE.match(start):
+            return _lines_table(pieces, options)
         try:
-            values = _unwrapped(json.loads(whole))
+            values = _unwrapped(json.loads(read_whole(pieces, "JSON that is one object")))
         except json.JSONDecodeError as error:
-            if error.msg == "Extra data":  # The first line was longer than the sample.
-                return _lines_table(iter([bytes(whole)]), options)
             raise CorpusError(f"line {error.lineno} is not valid JSON: {error.msg}.") from error
     records = enumerate(map(_record, values), 1)
     head = list(itertools.islice(records, SAMPLE_ROWS))

@@ -54,9 +54,11 @@ def _encoding_of(head: bytes, options: Options) -> str:
         include_encodings=_UNICODE if options.on_bad_line else None,
         no_match_encoding="utf-8",
     )
-    if found["encoding"] is None and b"\0" in head:
+    encoding = found["encoding"] or "ascii"
+    if not found["encoding"] and b"\0" in head:
         raise NotTextError(f"this is not text. If it is, name its {flag('encoding')}.")
-    encoding = (found["encoding"] or "ascii").replace("ascii", "utf-8")
+    if encoding == "ascii" or (encoding.startswith("Windows") and head.isascii()):
+        return "utf-8"  # for what follows the head
     if not encoding.lower().startswith("utf"):
         note(f"Read as {encoding}. If letters look wrong, pass {flag('encoding')}.")
     return encoding

@@ -14,7 +14,7 @@ import pytest
 
 from fastbow import CorpusError
 from fastbow._support import limits
-from fastbow.corpus import _delimited, _json_records, _streams, read_batches
+from fastbow.corpus import _delimited, _dialects, _json_records, _streams, read_batches
 from tests.corpus.samples import LABELS, ROWS, TEXTS, json_lines, lines, pairs, table, written
 
 
@@ -154,7 +154,7 @@ def test_the_csv_modules_limit_is_left_alone(tmp_path):
     )
     output = subprocess.check_output([sys.executable, "-c", program, tmp_path / "a.csv"])
     assert output.split() == [b"250003", b"1234"]
-    assert csv.field_size_limit() != _delimited._csv.field_size_limit()
+    assert csv.field_size_limit() != _dialects.own_csv.field_size_limit()
 
 
 @pytest.mark.parametrize(
@@ -207,3 +207,8 @@ def test_partitions_are_kept_with_json_lines(lay_out):
     folder = lay_out({"day=1/a.jsonl": '{"text": "a"}\n'})
     [batch] = read_batches(folder, keep=True, raw_json=True)
     assert batch.fields.to_pylist() == [{"text": "a", "day": "1"}]
+
+
+def test_json_lines_with_a_long_first_record_stream(read, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_DOCUMENT_BYTES", 300_000)
+    assert len(read(json_lines([{"text": "word " * 40_000}] * 3), "a.jsonl")) == 3

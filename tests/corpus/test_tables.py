@@ -10,7 +10,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from fastbow.corpus import CorpusError, CorpusNote, read_corpus
+from fastbow.corpus import CorpusError, CorpusNote, _streams, read_corpus
 from tests.corpus import samples
 from tests.corpus.samples import pairs, table, written
 
@@ -288,3 +288,9 @@ def test_merged_and_stray_cells(read):
     book.save(output := io.BytesIO())
     with pytest.raises(CorpusError, match="column Z and row 1048576"):
         read(output.getvalue(), "a.xlsx")
+
+
+def test_a_control_character_is_no_sign_of_a_code_page(read, monkeypatch):
+    monkeypatch.setattr(_streams, "BLOCK_BYTES", 200)
+    texts = ["a \x10 b", *samples.TEXTS, "café"]
+    assert read(table(text=texts)).texts == texts

@@ -167,14 +167,3 @@ def pad_sequences(ids: np.ndarray, row_splits: np.ndarray, padded: np.ndarray) -
         row, sequence = padded[document], ids[row_splits[document] : row_splits[document + 1]]
         for index in range(smaller(len(row), len(sequence))):
             row[index] = sequence[index]
-
-
-@kernel
-def list_coordinates(
-    indices: np.ndarray, row_splits: np.ndarray, batch_size: int, coordinates: np.ndarray
-) -> None:
-    """Fill `coordinates`, int64 (entries, 2), with rows, from 0 in each batch, and columns."""
-    for row in range(len(row_splits) - 1):
-        place = row % batch_size
-        for entry in range(uint64(row_splits[row]), uint64(row_splits[row + 1])):
-            coordinates[entry, 0], coordinates[entry, 1] = place, indices[entry]

@@ -46,3 +46,18 @@ def run_python(code, *arguments, without=(), **environment):
     )
     assert done.returncode == 0, done.stderr[-3000:]
     return done.stdout.splitlines()[-1]
+
+
+def step_losses(model, *data, **options):
+    """Fit with a callback that watches each batch, which keeps a head on the backend."""
+    losses = []
+    record = keras.callbacks.LambdaCallback(
+        on_train_batch_end=lambda step, logs: losses.append((step, float(logs["loss"])))
+    )
+    model.fit(*data, shuffle=False, verbose=0, callbacks=[record], **options)
+    return [loss for _, loss in sorted(losses)]
+
+
+def assert_same_weights(model, other, tolerance=2e-4):
+    for ours, theirs in zip(model.trainable_weights, other.trainable_weights, strict=True):
+        np.testing.assert_allclose(dense(ours), dense(theirs), atol=tolerance)

@@ -1,25 +1,31 @@
 """A drop-in for `keras.layers.TextVectorization`."""
 
 from dataclasses import fields
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import keras
 import numpy as np
+from scipy.sparse import csr_array
 
 from fastbow import Vectorizer
-from fastbow._engine import reserved_tokens
-from fastbow.keras import inputs as containers
-from fastbow.keras import outputs, stock, streams, words
-from fastbow.keras.arguments import Arguments
+from fastbow._engine import Documents, reserved_tokens
+from fastbow._support.threads import ForkSafeLock
+from fastbow.keras._interop import holds_texts, in_graph, to_array
+from fastbow.keras._keras_internals import TextLayer, was_given_vocabulary
+from fastbow.keras.layer import adapting, stock, tensors
+from fastbow.keras.layer.arguments import Arguments
+
+if TYPE_CHECKING:
+    from fastbow.keras.layer.graph import Twin
 
 
 @keras.saving.register_keras_serializable(package="fastbow")
-class TextVectorization(keras.layers.Layer):
+class TextVectorization(TextLayer):
     """`keras.layers.TextVectorization` on fastbow's kernels: the same arguments and results.
 
     1. Callables given as `standardize` or `split` run first, in the graph if there is one.
-    2. A `Vectorizer` does the rest. A graph calls back to it once for each batch.
-    3. Keras's own layer stands in for both in a SavedModel, and in a graph that splits the words.
+    2. A `Vectorizer` does the rest. A graph calls back to it once for each large batch.
+    3. A twin of TensorFlow operations takes a graph's small batches, and all of a SavedModel's.
 
     docs/keras.md lists the differences from Keras.
     """
@@ -43,11 +49,7 @@ class TextVectorization(keras.layers.Layer):
     ) -> None:
         has_input_vocabulary = kwargs.pop("has_input_vocabulary", vocabulary is not None)
         kwargs.pop("vocabulary_size", None)
-        super().__init__(name=name, **kwargs)
-        self._convert_input_args = False
-        self._allow_non_tensor_positional_args = True
-        self.supports_jit = False
-        self._has_input_vocabulary = has_input_vocabulary
+        super().__init__(has_input_vocabulary, name=name, **kwargs)
         self._arguments = Arguments(
             max_tokens=max_tokens,
             standardize=standardize,
@@ -62,19 +64,12 @@ class TextVectorization(keras.layers.Layer):
         ).checked()
         self._vectorizer: Vectorizer | None = None
         self._counter: Vectorizer | None = None  # Between `update_state` and `finalize_state`.
-        self._twin: stock.Twin | None = None
+        self._twin: Twin | None = None
+        self._state_lock = ForkSafeLock()
         if vocabulary is not None:
             self.set_vocabulary(vocabulary, idf_weights)
         elif idf_weights is not None:
             raise ValueError("`idf_weights` needs a `vocabulary`.")
-
-    @property
-    def compute_dtype(self) -> str:
-        return "string"
-
-    @property
-    def variable_dtype(self) -> str:
-        return "string"
 
     # Learning and setting the vocabulary
 
@@ -86,14 +81,14 @@ class TextVectorization(keras.layers.Layer):
         """
         self._check_adaptable()
         self.reset_state()
-        is_stream = not (containers.holds_texts(data) or isinstance(data, list | tuple))
+        is_stream = not (holds_texts(data) or isinstance(data, list | tuple))
         vectorizer = self._arguments.vectorizer(progress=not is_stream)
         if is_stream:
-            texts: Any = map(self._for_engine, streams.batches_of_texts(data, steps))
+            texts: Any = map(self._for_engine, adapting.batches_of_texts(data, steps))
         elif isinstance(data, str | bytes) or hasattr(data, "columns"):
             texts = data  # The vectorizer explains these mistakes.
         else:
-            data = containers.to_array(data)
+            data = to_array(data)
             if self._arguments.split is None and np.ndim(data) == 1:
                 data = np.asarray(data)[:, None]
             texts = self._for_engine(data)
@@ -101,9 +96,9 @@ class TextVectorization(keras.layers.Layer):
 
     def update_state(self, data: Any) -> None:
         self._check_adaptable()
-        if self._counter is None:
-            self._counter = self._arguments.vectorizer()
-        self._counter.partial_fit(self._for_engine(data))
+        with self._state_lock:
+            counter = self._counter = self._counter or self._arguments.vectorizer()
+        counter.partial_fit(self._for_engine(data))
 
     def finalize_state(self) -> None:
         if self._counter is not None:
@@ -138,50 +133,57 @@ class TextVectorization(keras.layers.Layer):
         return self._vectorizer.get_vocabulary()[self._arguments.hidden_ids :]
 
     def _check_adaptable(self) -> None:
-        if self._has_input_vocabulary:
+        if was_given_vocabulary(self):
             raise ValueError(f"Cannot adapt layer '{self.name}', which was given a `vocabulary`.")
 
     def _use(self, vectorizer: Vectorizer) -> None:
-        before, width = self._vectorizer, self._format().width
-        self._vectorizer, self._twin = vectorizer, None
-        if width not in (None, new_width := self._format().width):
-            self._vectorizer = before
+        arguments, width = self._arguments, self._format().width
+        new_width = vectorizer.num_features - arguments.hidden_ids
+        if width not in (None, new_width) and not arguments.pad_to_max_tokens:
             raise RuntimeError(
                 f"The output of layer '{self.name}' is {width} wide and cannot become {new_width} "
                 "wide. Make a new layer, or set `pad_to_max_tokens=True`."
             )
+        with self._state_lock:
+            if self._twin is not None:
+                self._twin.retire()
+            self._vectorizer, self._twin = vectorizer, None
 
     # Calling
 
     def __call__(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
         # Keras walks through a list item by item, several times over.
         if isinstance(inputs, list | tuple | str | bytes):
-            inputs = containers.to_array(inputs)
+            inputs = to_array(inputs)
         return super().__call__(inputs, *args, **kwargs)
-
-    def build(self, input_shape: Any = None) -> None:
-        pass
 
     def call(self, inputs: Any) -> Any:
         form = self._format()
         if self._arguments.split is None:
             form = form._replace(one_term=self._has_one_term(getattr(inputs, "shape", (None,))))
-        # Once a graph has split the words, handing them over costs more than the kernels save.
-        is_split_in_graph = containers.in_graph(inputs) and not self._arguments.splitter.in_kernels
-        if is_split_in_graph or stock.is_exporting():
-            return self._stand_in()(inputs, form)
         if form.mode != "int" and form.width is None:
             self._fitted()
         documents = self._arguments.splitter.documents(inputs)
-        if keras.backend.backend() == "tensorflow" or containers.in_graph(inputs):
-            return outputs.to_tensorflow(self._transform, documents, form)
-        return outputs.to_backend(self._transform(*documents.arrays), documents, form)
+
+        def look_up(*arrays: Any) -> tuple[np.ndarray, ...]:
+            return tensors.to_parts(self._transform(*arrays), form)
+
+        if in_graph(documents.arrays[0]):
+            from fastbow.keras.layer.graph import parts_in_graph
+
+            twin = None if self._vectorizer is None else self._graph_twin()
+            parts = parts_in_graph(look_up, twin, documents.arrays, form)
+        elif keras.backend.backend() == "tensorflow":
+            parts = list(look_up(*documents.arrays))
+        else:
+            return tensors.to_backend(self._transform(*documents.arrays), documents, form)
+        return tensors.to_tensorflow(parts, documents, form)
 
     def compute_output_shape(self, input_shape: Any) -> tuple[int | None, ...]:
         form, shape = self._format(), tuple(input_shape)
         if self._arguments.split is None or len(shape) > 1:
             shape = shape[:-1]
-        if form.mode not in outputs.BAG_MODES and not self._has_one_term(input_shape):
+        if form.mode not in tensors.BAG_MODES and not self._has_one_term(input_shape):
             shape = (*shape, None if form.ragged else form.length)
         return shape if form.mode == "int" else (*shape, form.width)
 
@@ -204,14 +206,14 @@ class TextVectorization(keras.layers.Layer):
             ragged=form.ragged and self._arguments.split is not None,
         )
 
-    def _format(self) -> outputs.Format:
+    def _format(self) -> tensors.Format:
         arguments, width = self._arguments, None
         if arguments.output_mode != "int":
             if arguments.pad_to_max_tokens:
                 width = arguments.max_tokens
             elif self._vectorizer is not None:
                 width = self.vocabulary_size()
-        return outputs.Format(
+        return tensors.Format(
             arguments.output_mode,
             width,
             arguments.output_sequence_length,
@@ -231,12 +233,7 @@ class TextVectorization(keras.layers.Layer):
         return splitter.for_engine(*splitter.documents(data).arrays)
 
     def _transform(self, *arrays: Any) -> Any:
-        arguments = self._arguments
-        documents = arguments.splitter.for_engine(*arrays)
-        if arguments.splitter.in_kernels or arguments.output_mode in outputs.BAG_MODES:
-            return self._fitted().transform(documents)
-        ids = words.ids(self._fitted(), documents, arguments.output_sequence_length)
-        return ids if arguments.has_ragged_ids else ids.to_padded(arguments.output_sequence_length)
+        return self._arguments.transform(self._fitted(), *arrays)
 
     # Saving and converting
 
@@ -244,12 +241,12 @@ class TextVectorization(keras.layers.Layer):
         """The vocabulary is part of the config, where JSON keeps every term exactly."""
         idf = None if self._vectorizer is None else self._vectorizer.idf_weights
         return {
-            **super().get_config(),
+            **keras.layers.Layer.get_config(self),
             **{field.name: getattr(self._arguments, field.name) for field in fields(Arguments)},
             "vocabulary": None if self._vectorizer is None else self._terms(),
             "idf_weights": None if idf is None else idf.tolist(),
             "vocabulary_size": self.vocabulary_size(),
-            "has_input_vocabulary": self._has_input_vocabulary,
+            "has_input_vocabulary": was_given_vocabulary(self),
         }
 
     @classmethod
@@ -274,14 +271,35 @@ class TextVectorization(keras.layers.Layer):
         """Keras's own layer with these settings, vocabulary and idf."""
         return stock.from_config(self.get_config())
 
-    def _stand_in(self) -> stock.Twin:
-        if self._twin is None:
-            self._fitted()
-            self._twin = stock.Twin(self.get_config())
-        return self._twin
+    def _graph_twin(self) -> "Twin":
+        from fastbow.keras.layer.graph import Twin
 
-    def _trackable_children(self, save_type: str = "checkpoint", **kwargs: Any) -> dict[str, Any]:
-        children = super()._trackable_children(save_type, **kwargs)
-        if save_type == "savedmodel":
-            children["table"] = self._stand_in().table()
-        return children
+        with self._state_lock:
+            if self._twin is None:
+                self._twin = Twin(self._arguments, self._fitted())
+            return self._twin
+
+    def _lookup_tables(self) -> dict[str, Any]:
+        return {"table": self._graph_twin().table}
+
+
+class LayerBags(NamedTuple):
+    """A layer with today's vocabulary, giving sparse matrices as a `Vectorizer` does."""
+
+    arguments: Arguments
+    vectorizer: Vectorizer
+    width: int | None
+
+    @classmethod
+    def of(cls, layer: TextVectorization) -> "LayerBags":
+        return cls(layer._arguments, layer._fitted(), layer._format().width)
+
+    def transform(self, texts: Documents) -> Any:
+        splitter, arrays = self.arguments.splitter, [texts]
+        if callable(splitter.standardize) or not splitter.in_kernels:
+            column = np.array(texts.read_all(), object)[:, None]
+            arrays = list(splitter.documents(column).arrays)
+        bags = self.arguments.transform(self.vectorizer, *arrays)
+        if isinstance(bags, csr_array):
+            bags.resize(texts.rows, self.width)
+        return bags

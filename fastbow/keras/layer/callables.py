@@ -8,8 +8,9 @@ import numpy as np
 
 from fastbow import Tokenizer
 from fastbow._engine import as_arrow, located, standardized_as_keras
-from fastbow.keras import words
-from fastbow.keras.inputs import Flat, in_graph, is_tf, to_array, without_last_axis
+from fastbow.keras._interop import in_graph, is_tf, to_array, without_last_axis
+from fastbow.keras.layer import presplit
+from fastbow.keras.layer.flat import Flat
 
 STANDARDIZERS = ("lower_and_strip_punctuation", "lower", "strip_punctuation")
 SPLITTERS = {"whitespace": "words", "character": "characters"}
@@ -43,6 +44,8 @@ class Splitter(NamedTuple):
             return Flat.of_words(inputs)
         if self.in_kernels:
             return Flat.of_texts(inputs)
+        if in_graph(inputs):
+            return Flat.of_words(self.split(self.standardized_in_graph(without_last_axis(inputs))))
         texts = without_last_axis(np.asarray(to_array(inputs), dtype=object))
         standardized = self._standardized(texts.ravel()).to_numpy(zero_copy_only=False)
         texts = standardized.reshape(texts.shape)
@@ -52,9 +55,18 @@ class Splitter(NamedTuple):
         """The arrays of a `Flat`, as the vectorizer reads them."""
         if row_splits is None:
             return strings
-        strings = as_arrow(strings) if sizes is None else words.cut(strings, sizes)
+        strings = as_arrow(strings) if sizes is None else presplit.cut(strings, sizes)
         strings = self._standardized(strings) if self.split is None else strings
-        return words.terms(strings, row_splits, self.widths)
+        return presplit.terms(strings, row_splits, self.widths)
+
+    def standardized_in_graph(self, strings: Any) -> Any:
+        import tensorflow as tf
+
+        if self._does("lower"):
+            strings = tf.strings.lower(strings)
+        if self._does("strip_punctuation"):
+            strings = tf.strings.regex_replace(strings, "[[:punct:]]", "")
+        return strings
 
     def _does(self, step: str) -> bool:
         return isinstance(self.standardize, str) and step in self.standardize

@@ -1,6 +1,5 @@
 """The arguments of Keras's `TextVectorization`: their checks, and the vectorizer they describe."""
 
-import functools
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,14 +11,15 @@ import numpy as np
 from fastbow import Vectorizer
 from fastbow._engine import widths_of
 from fastbow._support.limits import one_of
-from fastbow.keras.inputs import is_tf
-from fastbow.keras.outputs import BAG_MODES
-from fastbow.keras.splitting import SPLITTERS, STANDARDIZERS, Splitter
+from fastbow.keras._interop import is_tf
+from fastbow.keras.layer import presplit
+from fastbow.keras.layer.callables import SPLITTERS, STANDARDIZERS, Splitter
+from fastbow.keras.layer.tensors import BAG_MODES
 
 _MODE_ALIASES = {"binary": "multi_hot", "tf-idf": "tf_idf"}
 
 
-@dataclass(frozen=True)
+@dataclass
 class Arguments:
     max_tokens: int | None
     standardize: Any
@@ -46,7 +46,7 @@ class Arguments:
             and keras.backend.backend() != "tensorflow",
             '`sparse` does not go with output_mode="int".': self.sparse and mode == "int",
             '`ragged` needs output_mode="int".': self.ragged and mode != "int",
-            '`output_sequence_length` needs output_mode="int".': mode != "int"
+            "`output_sequence_length` must not be set if `output_mode` is not 'int'.": mode != "int"
             and self.output_sequence_length is not None,
             "`pad_to_max_tokens` needs `max_tokens`.": self.pad_to_max_tokens
             and self.max_tokens is None,
@@ -61,10 +61,9 @@ class Arguments:
         checked.vectorizer()
         return checked
 
-    @functools.cached_property
-    def splitter(self) -> Splitter:
+    def __post_init__(self) -> None:
         widths = widths_of(self.ngrams)
-        return Splitter(self.standardize, self.split, self.encoding, widths)
+        self.splitter = Splitter(self.standardize, self.split, self.encoding, widths)
 
     @property
     def hidden_ids(self) -> int:
@@ -85,7 +84,7 @@ class Arguments:
                 raise ValueError('With output_mode="tf_idf", a vocabulary needs `idf_weights`.')
             vocabulary = _terms(vocabulary)
         mode = "int" if self.hidden_ids else self.output_mode
-        # For words that are already split, the module `words` joins, cuts and pads.
+        # For words that are already split, `presplit` joins, cuts and pads.
         shaping: dict[str, Any] = {"ragged": mode == "int"}
         if self.splitter.in_kernels:
             shaping = {
@@ -97,11 +96,20 @@ class Arguments:
             tokenizer=self.splitter.tokenizer(),
             max_tokens=self.max_tokens and self.max_tokens + self.hidden_ids,
             output_mode=mode,
+            oov=True,
             vocabulary=vocabulary,
             idf_weights=None if idf_weights is None else np.asarray(idf_weights),
             **shaping,
             **extra,
         )
+
+    def transform(self, vectorizer: Vectorizer, *arrays: Any) -> Any:
+        """The engine's result for the arrays of a `Flat`."""
+        documents = self.splitter.for_engine(*arrays)
+        if self.splitter.in_kernels or self.output_mode in BAG_MODES:
+            return vectorizer.transform(documents)
+        ids = presplit.ids(vectorizer, documents, self.output_sequence_length)
+        return ids if self.has_ragged_ids else ids.to_padded(self.output_sequence_length)
 
 
 def _terms(vocabulary: Any) -> list[Any]:

@@ -7,7 +7,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from fastbow.keras.inputs import STEP_TEXTS, has_labels, is_tf
+from fastbow.keras._interop import STEP_TEXTS, has_labels, is_tf
 
 
 def batches_of_texts(stream: Any, steps: int | None) -> Iterator[Any]:

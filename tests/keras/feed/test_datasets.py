@@ -1,3 +1,4 @@
+import cloudpickle
 import keras
 import numpy as np
 import pandas as pd
@@ -7,21 +8,22 @@ from scipy import sparse
 
 from fastbow import Vectorizer
 from fastbow.corpus import read_batches
-from fastbow.keras import batches, dense_head, feed, tf_dataset
-from tests.keras.support import BACKEND, dense, on_tensorflow, reviews
+from fastbow.keras import TextVectorization, batches, dense_head, tf_dataset
+from fastbow.keras.feed import epochs, keras_input
+from tests.keras.support import BACKEND, dense, off_tensorflow, on_tensorflow, reviews, run_python
 
 
 @pytest.fixture(params=[batches] if BACKEND == "torch" else [batches, tf_dataset])
 def pipeline(request, monkeypatch):
     # Several chunks and windows, even for a small corpus.
-    monkeypatch.setattr(feed, "_CHUNK_BYTES", 5000)
-    monkeypatch.setattr(feed, "_WINDOW_BYTES", 15000)
+    monkeypatch.setattr(epochs, "_CHUNK_BYTES", 5000)
+    monkeypatch.setattr(epochs, "_WINDOW_BYTES", 15000)
     return request.param
 
 
 def matrix_of(features):
     if not isinstance(features, tuple):
-        return dense(features)
+        return features if isinstance(features, np.ndarray) else dense(features)
     shape, rows, columns, values = map(np.asarray, features)
     matrix = np.zeros(shape.shape[:2], np.float32)
     np.add.at(matrix, (rows[:, None], columns), values)
@@ -41,13 +43,6 @@ def in_parts(*columns, size=37):
         yield tuple(column[start : start + size] for column in columns)
 
 
-@pytest.fixture(params=["by batches", "by chunks"] if BACKEND != "torch" else ["by batches"])
-def _either_route(request, monkeypatch):
-    if request.param == "by chunks":
-        monkeypatch.setattr(feed, "_FEW_BATCHES", 0)
-
-
-@pytest.mark.usefixtures("_either_route")
 @pytest.mark.parametrize("container", [list, np.array, pd.Series, pa.array, "matrix", "stream"])
 @pytest.mark.parametrize("shuffle", [False, True])
 def test_every_row_comes_once_with_its_label_and_weight(
@@ -70,7 +65,6 @@ def test_every_row_comes_once_with_its_label_and_weight(
     np.testing.assert_array_equal(weights, labels / 2)
 
 
-@pytest.mark.usefixtures("_either_route")
 @pytest.mark.parametrize("streamed", [False, True])
 def test_each_epoch_has_a_new_order_that_the_seed_fixes(pipeline, corpus, vectorizer, streamed):
     source = (corpus[0], np.arange(403))
@@ -185,6 +179,14 @@ def test_a_stock_model_trains_and_predicts_on_a_tf_dataset(corpus, vectorizer):
         ([], None, {}, "no texts"),
         (["a"], None, {"sample_weight": [1]}, "needs labels"),
         (["a"], None, {"batch_size": 0}, "batch_size"),
+        (["a"], None, {"validation_split": 1}, "between 0 and 1"),
+        (["a"], None, {"validation_split": 0.1}, "too few"),
+        ({"title": ["a"]}, None, {}, "dict of vectorizers"),
+        (["a"], {"kind": [0, 1]}, {}, r"1 texts, but 2 labels\['kind'\]"),
+        (["a"], {"kind": ["x"]}, {"classes": ["x"]}, "`classes` is a dict"),
+        (["a"], pd.DataFrame({"x": [1]}), {"classes": ["x", "y"]}, "no column.*'y'"),
+        (sparse.csr_array([[1.0], [np.nan]]), None, {}, "Row 1 of texts"),
+        (sparse.csr_array(([1.0], [5], [0, 1]), shape=(1, 2)), None, {}, "ind"),
         (iter(["a"]), None, {}, "only once"),
         (lambda: [["a", "b"]], None, {"num_texts": 1}, "was to have 1 texts"),
         (lambda: [["a"]], [0], {}, "its own labels"),
@@ -208,3 +210,123 @@ def test_a_stream_that_ends_early_is_an_error(pipeline, vectorizer):
 def test_id_sequences_are_refused(pipeline):
     with pytest.raises(ValueError, match="output_mode"):
         pipeline(Vectorizer(output_mode="int").fit(["a"]), ["a"])
+
+
+def test_a_table_of_labels_is_read_by_name(pipeline, vectorizer):
+    table = pd.DataFrame({"y": [1, 0], "other": [5, 5], "x": [0, 1]})
+    data = pipeline(vectorizer, ["a", "b"], table, classes=["x", "y"])
+    assert one_pass(data)[2].tolist() == [[0, 1], [1, 0]]
+
+
+def test_large_whole_labels_do_not_wrap_around(pipeline, vectorizer):
+    assert one_pass(pipeline(vectorizer, ["a"], [2**33]))[2].tolist() == [2**33]
+
+
+@pytest.mark.parametrize("kind", [Vectorizer, TextVectorization])
+def test_fitting_again_leaves_the_batches_alone(pipeline, kind):
+    vectorizer = kind(output_mode="count")
+    fit = vectorizer.fit if kind is Vectorizer else vectorizer.adapt
+    fit(["a a b"])
+    data = pipeline(vectorizer, ["a"], [0])
+    before = one_pass(data)[1]
+    fit(["a b b"])
+    np.testing.assert_array_equal(one_pass(data)[1], before)
+
+
+def shout(texts):
+    import tensorflow as tf
+
+    return tf.strings.upper(texts)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"ngrams": 2, "output_mode": "tf_idf"},
+        {"output_mode": "count", "max_tokens": 999, "pad_to_max_tokens": True},
+        {"output_mode": "count", "standardize": shout},
+        {"output_mode": "multi_hot", "split": None},
+    ],
+)
+def test_a_layer_serves_as_the_vectorizer(pipeline, corpus, options):
+    texts, layer = corpus[0][:40], TextVectorization(**options)
+    layer.adapt(texts[:30])
+    features = one_pass(pipeline(layer, texts, [0] * 40, batch_size=16))[1]
+    np.testing.assert_array_equal(features, dense(layer([[text] for text in texts])))
+
+
+def test_keras_own_layer_is_refused_with_the_way_out(pipeline):
+    with pytest.raises(TypeError, match="from_keras"):
+        pipeline(keras.layers.TextVectorization(), ["a"])
+
+
+@pytest.mark.parametrize("form", ["dict", "table", "tuple", "stream"])
+def test_several_inputs_and_outputs_stay_in_step(pipeline, corpus, vectorizer, form):
+    numbers, letters = np.arange(403), Vectorizer(hash_bins=7)
+    texts = {"body": corpus[0], "title": [f"t{number}" for number in numbers], "age": numbers}
+    vectorizers = {"body": vectorizer, "title": letters, "age": None}
+    labels = {"row": numbers, "kind": np.array(["even", "odd"])[numbers % 2]}
+    keys, source = list(vectorizers), (pd.DataFrame(texts) if form == "table" else texts, labels)
+    if form == "tuple":
+        keys, vectorizers = range(3), tuple(vectorizers.values())
+        source = tuple(texts.values()), labels
+    if form == "stream":
+        spans = [slice(start, start + 50) for start in range(0, 403, 50)]
+        steps = [tuple({k: c[span] for k, c in part.items()} for part in source) for span in spans]
+        source = (lambda: steps,)
+    data = pipeline(vectorizers, *source, classes={"kind": ["even", "odd"]}, shuffle=True)
+    seen = []
+    for x, y in data:
+        rows, (body, title, age) = np.asarray(y["row"]), (matrix_of(x[key]) for key in keys)
+        np.testing.assert_array_equal(body, vectorizer.transform(texts["body"]).toarray()[rows])
+        np.testing.assert_array_equal(title, letters.transform(texts["title"]).toarray()[rows])
+        np.testing.assert_array_equal(age, rows[:, None])
+        np.testing.assert_array_equal(y["kind"], rows % 2)
+        seen += list(rows)
+    assert sorted(seen) == list(numbers)
+
+
+@pytest.mark.parametrize("num_texts", ["in memory", None, 403])
+def test_held_out_rows_are_apart_and_evenly_spread(pipeline, corpus, vectorizer, num_texts):
+    source, options = (corpus[0], np.arange(403)), {"validation_split": 0.25, "shuffle": True}
+    if num_texts != "in memory":
+        source, options = (list(in_parts(*source)),), options | {"num_texts": num_texts}
+    training, validation = pipeline(vectorizer, *source, **options)
+    _, features, held = one_pass(validation)
+    assert sorted([*one_pass(training)[2], *held]) == list(range(403))
+    assert list(one_pass(validation)[2]) == list(held) == sorted(held)
+    np.testing.assert_array_equal(features, vectorizer.transform(corpus[0]).toarray()[held])
+    for groups in (held % 4, held // 101):  # Labels that take turns, and sorted ones.
+        np.testing.assert_allclose(np.bincount(groups), 25, atol=2.5)
+
+
+@off_tensorflow
+def test_pickled_batches_work_in_another_process(corpus, vectorizer, tmp_path):
+    parts = list(in_parts(*corpus))
+    layer = TextVectorization(output_mode="count", vocabulary=["fun", "dull"])
+    datasets = [
+        batches(vectorizer, *corpus),
+        batches(layer, pa.array(corpus[0])),
+        batches(vectorizer, lambda: parts),
+    ]
+    sums = [sum(float(x[3].sum()) for x, *_ in data) for data in datasets]
+    next(iter(datasets[-1]))  # A stream in the middle of a pass.
+    (tmp_path / "data").write_bytes(cloudpickle.dumps(datasets))
+    code = """
+        import pickle, sys
+        datasets = pickle.load(open(sys.argv[1], "rb"))
+        datasets[-1].on_epoch_begin()
+        print([sum(float(x[3].sum()) for x, *_ in data) for data in datasets])
+    """
+    assert run_python(code, tmp_path / "data", without=["tensorflow"]) == str(sums)
+
+
+def test_any_function_of_batches_may_vary_its_widths():
+    def make(epoch, index):
+        return np.ones((2, 1 + index // 2), np.int32), np.zeros(2, np.float32)
+
+    layers = [keras.layers.Embedding(2, 1), keras.layers.GlobalAveragePooling1D()]
+    model = keras.Sequential([keras.Input((None,), dtype="int32"), *layers])
+    model.compile("sgd", "mse")
+    model.fit(keras_input(4, make, free_axes=2), shuffle=False, verbose=0)
+    assert int(model.optimizer.iterations) == 4

@@ -7,16 +7,20 @@ from scipy import sparse
 
 from fastbow.keras import (
     FusedAdam,
+    LazyAdam,
     SparseDense,
     batches,
-    blocks,
     dense_head,
     sparse_input,
     tf_dataset,
 )
-from tests.keras.support import BACKEND, dense, on_tensorflow
+from fastbow.keras.head import backends
+from tests.keras.support import BACKEND, assert_same_weights, dense, on_tensorflow, step_losses
 
-JIT = [False] if BACKEND == "torch" else [False, True]
+# (XLA, the code for a GPU)
+ROUTES = [(False, False)] * (BACKEND != "jax") + [(True, False), (True, True)] * (
+    BACKEND != "torch"
+)
 
 
 def stock_twin(head, optimizer="adam", **first_layer):
@@ -34,20 +38,6 @@ def stock_twin(head, optimizer="adam", **first_layer):
     return model
 
 
-def step_losses(model, *data, **options):
-    losses = []
-    record = keras.callbacks.LambdaCallback(
-        on_train_batch_end=lambda step, logs: losses.append((step, float(logs["loss"])))
-    )
-    model.fit(*data, shuffle=False, verbose=0, callbacks=[record], **options)
-    return [loss for _, loss in sorted(losses)]
-
-
-def assert_same_weights(model, other, tolerance=2e-4):
-    for ours, theirs in zip(model.trainable_weights, other.trainable_weights, strict=True):
-        np.testing.assert_allclose(dense(ours), dense(theirs), atol=tolerance)
-
-
 @settings(max_examples=15, deadline=None, derandomize=True)
 @given(st.integers(1, 20), st.sampled_from([1, 7, 900]), st.sampled_from([0, 0.05, 1]))
 def test_sparse_dense_is_the_matrix_product(rows, width, density):
@@ -58,13 +48,12 @@ def test_sparse_dense_is_the_matrix_product(rows, width, density):
     np.testing.assert_allclose(dense(layer(matrix.toarray())), np.vstack(outputs), atol=1e-5)
 
 
-@pytest.mark.parametrize("as_on_gpu", [False, True])
-@pytest.mark.parametrize("jit", JIT)
+@pytest.mark.parametrize(("jit", "as_on_gpu"), ROUTES)
 def test_fifty_steps_give_the_losses_of_stock_dense_and_adam(
     corpus, vectorizer, jit, as_on_gpu, monkeypatch
 ):
     if as_on_gpu:
-        monkeypatch.setattr(blocks, "_has_only_cpus", lambda: False)
+        monkeypatch.setattr(backends, "has_only_cpus", lambda: False)
     texts, labels = corpus
     head = dense_head(vectorizer.num_features, 2, units=16, dropout=0, seed=0)
     head.jit_compile = jit
@@ -129,6 +118,7 @@ def test_a_loaded_head_trains_on_as_the_original_does(corpus, vectorizer, tmp_pa
     ("options", "encode"),
     [
         ({"num_classes": 1}, lambda labels: labels),
+        ({"num_classes": 2, "lazy": True}, lambda labels: labels),
         ({"num_classes": 3, "units": ()}, lambda labels: labels * 2),
         ({"num_classes": 2, "multi_label": True}, lambda labels: np.eye(2, dtype=bool)[labels]),
     ],
@@ -144,32 +134,6 @@ def test_each_kind_of_head_learns(corpus, vectorizer, options, encode):
         verbose=0,
     )
     assert history.history["val_accuracy"][-1] > 0.8
-
-
-def test_several_steps_a_call_change_nothing_that_shows(corpus, vectorizer, tmp_path):
-    data = batches(vectorizer, *corpus, batch_size=4)
-    few = batches(vectorizer, corpus[0][:80], corpus[1][:80], batch_size=4)
-    looped, stepped = (dense_head(vectorizer.num_features, 2, units=4, seed=0) for _ in range(2))
-    callbacks = [
-        keras.callbacks.ModelCheckpoint(tmp_path / "head.keras"),
-        keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: looped.predict(few, verbose=0)),
-    ]
-    history = looped.fit(data, validation_data=few, callbacks=callbacks, verbose=0).history
-    assert (looped._looped_function is None) == (BACKEND == "torch")
-
-    losses = step_losses(stepped, data)
-    assert len(losses) == 101
-    assert history["loss"] == pytest.approx(losses[-1:], abs=1e-5)
-    assert history["val_loss"] == pytest.approx(stepped.evaluate(few, verbose=0)[:1], abs=1e-5)
-    assert_same_weights(looped, stepped)
-    assert len(looped.predict(few, verbose=0)) == 80
-    assert keras.saving.load_model(tmp_path / "head.keras").steps_per_execution == 1
-    looped.fit(data, steps_per_epoch=3, verbose=0)
-    assert int(looped.optimizer.iterations) == 104
-    looped.compile(keras.optimizers.SGD(0.0), looped.loss, jit_compile=looped.jit_compile)
-    before = dense(looped.layers[0].kernel).copy()
-    looped.fit(data, verbose=0)
-    np.testing.assert_array_equal(dense(looped.layers[0].kernel), before)
 
 
 def test_a_seed_fixes_the_result(corpus, vectorizer):
@@ -226,3 +190,42 @@ def test_without_xla_the_head_takes_a_tf_dataset(corpus, vectorizer):
     np.testing.assert_allclose(
         step_losses(head, data), step_losses(stock, features, corpus[1], batch_size=64), atol=1e-4
     )
+
+
+def test_mixed_precision_sums_the_gradient_in_float32():
+    """Thousands of rows add to one column. In bfloat16 the sum would stop growing at 256."""
+    matrix = sparse.csr_array(np.ones((2000, 1)))
+    inputs = sparse_input(1)
+    layer = SparseDense(1, use_bias=False, kernel_initializer="zeros", dtype="mixed_bfloat16")
+    model = keras.Model(inputs, layer(inputs))
+    model.compile(keras.optimizers.SGD(1.0), "mae")
+    model.fit(batches(None, matrix, np.ones(2000), batch_size=2000), shuffle=False, verbose=0)
+    np.testing.assert_allclose(dense(layer.kernel), 1, rtol=0.01)
+    for output in (layer(next(iter(batches(None, matrix)))[0]), layer(np.ones((1, 1)))):
+        assert keras.backend.standardize_dtype(output.dtype) == "bfloat16"
+
+
+def test_a_model_with_several_inputs_and_outputs_learns(corpus, vectorizer):
+    texts, labels = corpus
+    ages = np.linspace(-1, 1, len(texts))
+    inputs = {"text": sparse_input(vectorizer.num_features), "age": keras.Input((1,))}
+    first = SparseDense(8, "relu", sparse_gradient=True)
+    outputs = {
+        "kind": keras.layers.Dense(2, "softmax")(first(inputs["text"])),
+        "twice": keras.layers.Dense(1, kernel_initializer="ones")(inputs["age"]),
+    }
+    model = keras.Model(inputs, outputs)
+    model.compile(LazyAdam(0.05), {"kind": "sparse_categorical_crossentropy", "twice": "mse"})
+    data = batches(
+        {"text": vectorizer, "age": None},
+        {"text": texts, "age": ages},
+        {"kind": labels, "twice": 2 * ages},
+        batch_size=31,
+        shuffle=True,
+        seed=0,
+    )
+    model.fit(data, epochs=4, shuffle=False, verbose=0)
+    data = batches({"text": vectorizer, "age": None}, {"text": texts, "age": ages}, batch_size=403)
+    predicted = model.predict(data, verbose=0)
+    assert np.mean(predicted["kind"].argmax(axis=1) == labels) > 0.9
+    np.testing.assert_allclose(predicted["twice"][:, 0], 2 * ages, atol=0.3)

@@ -1,5 +1,8 @@
 """The layer beside Keras's own."""
 
+import threading
+from unittest import mock
+
 import keras
 import numpy as np
 import pandas as pd
@@ -11,11 +14,13 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from fastbow.keras import TextVectorization
+from fastbow.keras.layer import graph
 from tests.keras.support import BACKEND, dense, off_tensorflow, on_tensorflow
 
 Stock = keras.layers.TextVectorization
 TEXTS = ["The cat sat.", "the DOG sat, the cat ran", "", "a dog"]
 MODES = ["int", "one_hot", "multi_hot", "count", "tf_idf"]
+ROUTES = ["eager", "twin", "callback"]
 PIECES = [*"aAbé中 .-\t\n\0\x85", " ", " ", "ab", "[UNK]", "<br />"]
 pieces = st.sampled_from([piece.encode() for piece in PIECES] + [b"\xff", b"\xe2\x82"])
 text_lists = st.lists(st.lists(pieces, max_size=10).map(b"".join), min_size=1, max_size=5)
@@ -65,8 +70,8 @@ def assert_same(ours, theirs):
 
 
 @settings(max_examples=250 if BACKEND == "tensorflow" else 60, deadline=None, derandomize=True)
-@given(arguments(), text_lists, text_lists, st.booleans(), st.booleans())
-def test_any_arguments_and_texts_agree_with_keras(options, learned, texts, column, traced):
+@given(arguments(), text_lists, text_lists, st.booleans(), st.sampled_from(ROUTES))
+def test_any_arguments_and_texts_agree_with_keras(options, learned, texts, column, route):
     if BACKEND != "tensorflow" and callable(options["standardize"]):
         # The callable gets NumPy's own strings there.
         learned, texts = (
@@ -81,9 +86,10 @@ def test_any_arguments_and_texts_agree_with_keras(options, learned, texts, colum
 
     inputs = tf.constant(texts + learned)[:, None] if column else tf.constant(texts + learned)
     call = ours
-    if traced and BACKEND == "tensorflow":
+    if route != "eager" and BACKEND == "tensorflow":
         signature = [tf.TensorSpec((None, 1) if column else (None,), tf.string)]
-        call = tf.function(ours, input_signature=signature, autograph=False)
+        with mock.patch.object(graph, "_CALLBACK_BYTES", -999 if route == "callback" else 10**9):
+            call = tf.function(ours, autograph=False).get_concrete_function(*signature)
     result, expected = call(inputs), theirs(inputs)
     if not options.get("sparse") or not sparse_fails:
         assert isinstance(result, tf.RaggedTensor) == isinstance(expected, tf.RaggedTensor)
@@ -116,6 +122,9 @@ def test_shapes_and_containers_agree_with_keras(mode, split, inputs):
     )
     assert_same(ours(inputs), theirs(inputs))
     assert dense(ours(inputs)).dtype.kind == ("i" if mode == "int" else "f")
+    if BACKEND == "tensorflow" and isinstance(inputs, str | list | np.ndarray | tf.RaggedTensor):
+        tensor = inputs if isinstance(inputs, tf.RaggedTensor) else tf.constant(inputs, tf.string)
+        assert_same(tf.function(ours, autograph=False)(tensor), theirs(inputs))
 
 
 @pytest.mark.parametrize(
@@ -219,7 +228,8 @@ def test_one_hot_is_padded_where_there_are_no_ragged_tensors():
 
 
 @pytest.mark.parametrize("mode", ["int", "multi_hot"])
-def test_parallel_calls_in_a_dataset_on_any_backend(corpus, mode):
+def test_parallel_calls_in_a_dataset_on_any_backend(corpus, mode, monkeypatch):
+    monkeypatch.setattr(graph, "_CALLBACK_BYTES", 5500)  # Some batches go each way.
     layer = adapted(TextVectorization, corpus[0], output_mode=mode, ngrams=2)
     strings = tf.data.Dataset.from_tensor_slices(corpus[0])
     mapped = strings.batch(16).map(layer, num_parallel_calls=8)
@@ -289,3 +299,46 @@ def test_a_mistake_is_named_and_loses_nothing(mistake, message):
     with pytest.raises((TypeError, ValueError, RuntimeError), match=message):
         mistake(layer)
     assert layer.get_vocabulary() == before
+
+
+@on_tensorflow
+@pytest.mark.parametrize(
+    "options", [{}, {"ragged": True}, {"output_mode": "count", "sparse": True, "ngrams": 2}]
+)
+def test_a_graph_calls_back_for_large_batches_and_after_a_new_vocabulary(options):
+    layer = TextVectorization(**options)
+    layer.set_vocabulary(["a", "b"])
+    traced = tf.function(layer).get_concrete_function(tf.TensorSpec([None], tf.string))
+
+    def calls_back(texts):
+        texts = tf.constant(texts, tf.string)
+        expected = layer(texts)
+        with mock.patch.object(layer, "_transform", wraps=layer._transform) as kernels:
+            assert_same(traced(texts), expected)
+        return kernels.called
+
+    assert [calls_back(texts) for texts in ([], ["a"], ["a b"] * 20_000)] == [False, False, True]
+    layer.set_vocabulary(["b", "a"])
+    assert calls_back(["a"])
+
+
+def test_threads_that_update_the_state_lose_no_terms():
+    layer, start = TextVectorization(), threading.Barrier(4)
+
+    def update(number):
+        start.wait()
+        for step in range(20):
+            layer.update_state([f"w{number}x{step}"])
+
+    threads = [threading.Thread(target=update, args=[number]) for number in range(4)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    layer.finalize_state()
+    assert len(layer.get_vocabulary(False)) == 80
+
+
+def test_the_message_that_keras_own_tests_look_for():
+    with pytest.raises(ValueError, match="`output_sequence_length` must not be set if `output_mo"):
+        TextVectorization(output_mode="multi_hot", output_sequence_length=5)

@@ -129,3 +129,37 @@ def test_a_saved_layer_may_not_name_a_file(tmp_path):
     config = TextVectorization().get_config() | {"vocabulary": str(tmp_path / "terms.txt")}
     with pytest.raises(ValueError, match="may not name a file"):
         TextVectorization.from_config(config)
+
+
+@pytest.mark.parametrize("vocabulary", [["cat", "dog"], None])
+def test_in_a_feature_space(vocabulary, tmp_path):
+    data = {"text": ["cat dog dog", "dog emu"], "age": [1.0, 2.0]}
+
+    def space(kind):
+        layer = kind(output_mode="tf_idf" if vocabulary is None else "count", vocabulary=vocabulary)
+        text = keras.utils.FeatureSpace.feature("string", layer, "float")
+        made = keras.utils.FeatureSpace({"text": text, "age": "float"}, output_mode="dict")
+        made.adapt(tf.data.Dataset.from_tensor_slices(data))
+        return made
+
+    ours, expected = space(TextVectorization), space(layers.TextVectorization)(data)["text"]
+    ours.save(tmp_path / "space.keras")
+    for made in (ours, keras.saving.load_model(tmp_path / "space.keras")):
+        np.testing.assert_allclose(dense(made(data)["text"]), dense(expected), rtol=1e-6)
+
+
+@on_tensorflow
+def test_an_export_to_onnx_says_what_to_do(tmp_path):
+    pytest.importorskip("tf2onnx")
+    model = keras.Sequential([keras.Input((), dtype="string"), TextVectorization(vocabulary=["a"])])
+    model(tf.constant(["a"]))
+    with pytest.raises(ValueError, match=r"ONNX cannot hold.*to_keras"):
+        model.export(tmp_path / "model.onnx", format="onnx", verbose=False)
+    assert not (tmp_path / "model.onnx").exists()
+
+
+def test_a_saved_idf_that_is_not_a_number_is_refused():
+    layer = TextVectorization(output_mode="tf_idf", vocabulary=["a"], idf_weights=[1.0])
+    for idf in ([1.0, np.nan], [1.0, 2.0, 3.0]):
+        with pytest.raises(ValueError, match="idf_weights"):
+            TextVectorization.from_config(layer.get_config() | {"idf_weights": idf})

@@ -1,0 +1,14 @@
+"""For `fastbow.warm_up`."""
+
+from scipy.sparse import csr_array
+
+from fastbow.keras._interop import coordinates_of
+from fastbow.keras.feed import batches
+from fastbow.keras.head import dense_head
+
+
+def warm_up() -> None:
+    """Run each of this package's kernels once."""
+    matrix = csr_array([[1.0]])
+    coordinates_of(matrix)
+    dense_head(1, units=1, seed=0).fit(batches(None, matrix, [0], seed=0), verbose=0)

@@ -208,7 +208,7 @@ def test_mixed_precision_sums_the_gradient_in_float32():
 def test_a_model_with_several_inputs_and_outputs_learns(corpus, vectorizer):
     texts, labels = corpus
     ages = np.linspace(-1, 1, len(texts))
-    inputs = {"text": sparse_input(vectorizer.num_features), "age": keras.Input((1,))}
+    inputs = {"text": sparse_input(vectorizer.num_features), "age": keras.Input((1,), name="age")}
     first = SparseDense(8, "relu", sparse_gradient=True)
     outputs = {
         "kind": keras.layers.Dense(2, "softmax")(first(inputs["text"])),

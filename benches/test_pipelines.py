@@ -1,0 +1,170 @@
+"""The recipes of docs/pipelines.md, beside what each library's users would run otherwise."""
+
+import time
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+import pytest
+import scipy.sparse
+from sklearn.feature_extraction import text
+
+from benches import corpora, peers
+from fastbow import Tokenizer, Vectorizer
+
+ROUNDS = 3
+
+
+def as_matrix(features, width):
+    features = pa.chunked_array([features] if isinstance(features, pa.Array) else features)
+    indices, values = (pc.struct_field(features, name) for name in ("indices", "values"))
+    splits = np.append(0, pc.list_value_length(indices).to_numpy().cumsum())
+    arrays = (pc.list_flatten(values).to_numpy(), pc.list_flatten(indices).to_numpy(), splits)
+    return scipy.sparse.csr_array(arrays, shape=(len(features), width))
+
+
+@pytest.fixture(scope="module")
+def ours(corpus):
+    return Vectorizer(tokenizer="sklearn", ngrams=2, max_tokens=20_000).fit(corpus.texts)
+
+
+@pytest.fixture(scope="module")
+def contenders(ours):
+    """Functions from an Arrow column to the same Arrow array of features."""
+    theirs = text.CountVectorizer(
+        ngram_range=(1, 2), vocabulary=ours.get_vocabulary(), dtype=np.float32
+    )
+
+    def with_scikit_learn(column):
+        matrix = theirs.transform(column.to_pylist())
+        lists = [pa.ListArray.from_arrays(matrix.indptr, a) for a in (matrix.indices, matrix.data)]
+        return pa.StructArray.from_arrays(lists, ["indices", "values"])
+
+    return {"fastbow": ours.transform_arrow, "scikit-learn": with_scikit_learn}
+
+
+@pytest.mark.parametrize("method", ["transform", "transform_arrow"])
+def test_arrow(race, corpus, ours, method):
+    expected = ours.transform(corpus.texts)
+    who = "fastbow transform_arrow" if method == "transform_arrow" else "its own transform"
+    result = race(
+        "Arrow output", who, getattr(ours, method), corpus.texts, rounds=15, prepare=pa.array
+    )
+    peers.assert_equal(
+        result if method == "transform" else as_matrix(result, ours.num_features), expected
+    )
+
+
+@pytest.mark.parametrize("who", ["scikit-learn", "fastbow"])
+def test_datasets(race, corpus, ours, contenders, who):
+    datasets = pytest.importorskip("datasets")
+    datasets.disable_progress_bars()
+    vectorize = contenders[who]
+
+    def recipe(dataset):
+        return dataset.with_format("arrow").map(
+            lambda batch: batch.append_column("features", vectorize(batch["text"])),
+            batched=True,
+            batch_size=10_000,
+        )
+
+    def prepare(texts):
+        return datasets.Dataset.from_dict({"text": texts})
+
+    result = race("datasets.map", who, recipe, corpus.texts, rounds=ROUNDS, prepare=prepare)
+    peers.assert_equal(
+        as_matrix(result[:]["features"], ours.num_features), ours.transform(corpus.texts)
+    )
+
+
+@pytest.mark.parametrize("who", ["scikit-learn", "fastbow"])
+def test_polars(race, corpus, ours, contenders, who):
+    pl = pytest.importorskip("polars")
+    vectorize = contenders[who]
+    vectorized = pl.col("text").map_batches(
+        lambda column: pl.Series(vectorize(column if who == "fastbow" else column.to_arrow())),
+        pl.Struct({"indices": pl.List(pl.Int32), "values": pl.List(pl.Float32)}),
+        is_elementwise=True,
+    )
+    result = race(
+        "Polars with_columns",
+        who,
+        lambda frame: frame.with_columns(features=vectorized).collect(),
+        corpus.texts,
+        rounds=ROUNDS,
+        prepare=lambda texts: pl.LazyFrame({"text": texts}),
+    )
+    features = result["features"].to_arrow()
+    peers.assert_equal(as_matrix(features, ours.num_features), ours.transform(corpus.texts))
+
+
+def test_bm25(record, corpus):
+    """Both tokenize, count and weigh, and end with a matrix that is stored by column."""
+    bm25s = pytest.importorskip("bm25s")
+
+    def index_with_bm25s(texts):
+        index = bm25s.BM25(method="lucene", csc_backend="scipy")
+        index.index(bm25s.tokenize(texts, stopwords=None, show_progress=False), show_progress=False)
+        return index
+
+    def index_with_fastbow(texts):
+        searcher = Vectorizer(tokenizer="sklearn", output_mode="bm25", progress=False)
+        return searcher, searcher.fit_transform(texts).tocsc()
+
+    theirs, (searcher, index) = in_turns(
+        record, "BM25 indexing", corpus, {"bm25s": index_with_bm25s, "fastbow": index_with_fastbow}
+    )
+    for query in corpus.texts[:20]:
+        scores = index[:, searcher.transform([query]).indices].sum(axis=1, dtype=np.float64)
+        expected = theirs.get_scores(sorted(set(searcher.tokenize(query))) or [""])
+        np.testing.assert_allclose(scores, expected, rtol=1e-4)
+
+
+def in_turns(record, work, corpus, contenders):
+    """Time each contender `ROUNDS` times, by turns. Returns their results."""
+    best, results = {}, {}
+    for _ in range(ROUNDS):
+        for who, run in contenders.items():
+            texts, start = corpora.fresh(corpus.texts), time.perf_counter()
+            results[who] = run(texts)
+            best[who] = min(best.get(who, np.inf), time.perf_counter() - start)
+    for who, seconds in best.items():
+        record(work, who, corpus.size, seconds=seconds)
+    return results.values()
+
+
+def test_spark(record, corpus, tmp_path):
+    """From Parquet files to hashed unigram and bigram counts, which a sink then discards.
+
+    The two hash differently, so each text's number of n-grams is compared.
+    """
+    pytest.importorskip("pyspark")
+    from pyspark.ml import feature
+    from pyspark.sql import functions as sql
+
+    from tests.pipelines.on_spark import by_the_recipe, local_session
+
+    # Spark's tokenizer makes an empty word of each further space.
+    texts = [" ".join(text.split()) or "empty" for text in corpus.texts]
+    for part in range(2):
+        pq.write_table(pa.table({"text": texts[part::2]}), tmp_path / f"{part}.parquet")
+    tokenizer = Tokenizer(rule="sklearn", pattern=r"\S+")
+    vectorizer = Vectorizer(tokenizer=tokenizer, ngrams=2, hash_bins=2**18)
+    with local_session() as spark:
+        reviews = spark.read.parquet(str(tmp_path))
+        theirs = feature.Tokenizer(inputCol="text", outputCol="words").transform(reviews)
+        theirs = feature.NGram(n=2, inputCol="words", outputCol="pairs").transform(theirs)
+        theirs = theirs.withColumn("terms", sql.concat("words", "pairs"))
+        theirs = feature.HashingTF(inputCol="terms", outputCol="features").transform(theirs)
+        frames = {
+            "Spark's HashingTF": theirs.select("text", "features"),
+            "fastbow in mapInArrow": by_the_recipe(spark, vectorizer, reviews),
+        }
+        totals = [
+            {row.text: sum(row.features.values) for row in frame.take(200)}
+            for frame in frames.values()
+        ]
+        assert totals[0] == totals[1]
+        sinks = {who: f.write.format("noop").mode("overwrite") for who, f in frames.items()}
+        in_turns(record, "Spark", corpus, {w: lambda _, s=s: s.save() for w, s in sinks.items()})

@@ -28,6 +28,10 @@ Cells = Any
 """A column's cells: an Arrow array, or a list where Python did the parsing."""
 
 
+class NoRowsError(CorpusError):
+    """A file is empty, which in a folder of shards is no fault."""
+
+
 class Column(NamedTuple):
     name: str
     key: str  # of the table's own column that holds it
@@ -81,6 +85,11 @@ def truth(cell: object) -> bool | None:
 
 def are_flags(cells: Iterable[Any]) -> bool:
     return all(truth(cell) is not None for cell in cells)
+
+
+def is_indicator(column: Column) -> bool:
+    """Whether the cells say yes or no, or -1 where the answer is withheld."""
+    return bool(column.sample) and are_flags(cell for cell in column.sample if str(cell) != "-1")
 
 
 def by_key(values: Iterable[Any]) -> dict[str, list[Any]]:
@@ -206,7 +215,7 @@ def labels_of(block: Block, columns: list[Column], separator: str | None) -> lis
         return label
 
     def named(column: Column) -> list[Any]:
-        is_flag = column.sample and are_flags(column.sample) and len({c.name for c in columns}) > 1
+        is_flag = is_indicator(column) and len({c.name for c in columns}) > 1
 
         def convert(cell: Any) -> Any:
             if is_empty(cell) or (is_flag and str(cell) == "-1"):

@@ -20,6 +20,7 @@ from fastbow.corpus._names import (
     is_not_data,
     natural_key,
     splits_among,
+    stem,
     suffix,
     unlabelled_among,
     words,
@@ -27,7 +28,8 @@ from fastbow.corpus._names import (
 from fastbow.corpus._read_options import Options, flag, note, shown
 from fastbow.errors import CorpusError
 
-_FEW_FILES, _MANY_LINES = 20, 4
+_FEW_FILES, _SOME_LINES, _MANY_LINES = 20, 4, 50
+_LABEL_FILES = (["labels"], ["metadata"])
 _LABEL_WORDS = {"label", "labels", "y"}
 _TEXT_WORDS = {"text", "texts", "data", "sentences", "x"}
 
@@ -122,9 +124,10 @@ def _files_of(root: Path, options: Options) -> list[DataFile]:
         listing = _walk(root)[0]
         if options.label_file:
             listing = {n: p for n, p in listing.items() if not _same(p, Path(options.label_file))}
-    elif root.is_file() and root.suffix.lower() == ".zip" and zipfile.is_zipfile(root):
-        archive = zipfile.Path(root)
-        listing = {tuple(name.split("/")): archive / name for name in zip_members(archive.root)}
+    elif root.is_file() and root.suffix.lower() == ".zip":
+        with suppress(zipfile.BadZipFile):  # which the reader will report
+            archive = zipfile.Path(root)
+            listing = {tuple(n.split("/")): archive / n for n in zip_members(archive.root)}
     if not root.is_dir() and len(listing) < 2:
         is_document = options.format == "documents"
         return [DataFile(root, root.name * is_document, is_document=is_document)]
@@ -229,17 +232,17 @@ def _chosen(listing: dict[Parts, Any], options: Options) -> list[DataFile]:
         return [file for file in documents if file.name in kept]
     if any(file.split for file in loose):
         loose = [file for file in loose if file.split or file.is_unlabelled]
-    if loose and [words(file.name) for file in tables] in ([["labels"]], [["metadata"]]):
-        return [replace(file, label_file=tables[0]) for file in loose]
+    keys = [f for f in tables + loose if words(f.name.rpartition("/")[2]) in _LABEL_FILES]
+    texts = [file for file in loose if file not in keys[:1]]
+    if len(keys) == 1 and texts and tables in ([], keys):
+        return [replace(f, label_file=keys[0], is_document=len(texts) > 1) for f in texts]
     if tables:
         return _as_tables(tables)
-    by_split = splits_among([file.name for file in loose], are_files=False)
-    if (
-        len(set(by_split.values())) > 1
-        and options.format != "documents"
-        and len(loose) <= _FEW_FILES
-    ):
-        return _as_tables([file for file in loose if set(words(file.name)) & SPLITS.keys()])
+    named = [file for file in loose if SPLITS.keys() & words(file.name)]
+    splits = set(splits_among([file.name for file in named], are_files=False).values())
+    are_splits = len(splits) > 1 or (splits and len(loose) == 1)
+    if are_splits and options.format != "documents" and len(loose) <= _FEW_FILES:
+        return _as_tables(named)
     return loose
 
 
@@ -248,6 +251,8 @@ def _as_tables(files: list[DataFile]) -> list[DataFile]:
     names = {file.name: file.name.rpartition("/")[2] for file in files}
     splits = splits_among(set(names.values()), are_files=True)
     unlabelled = unlabelled_among(set(names.values()))
+
+    has_classes = len({file.label for file in files} - {None}) > 1
 
     def gist(file: DataFile) -> Parts:
         return tuple(w for w in words(file.name) if w not in _LABEL_WORDS | _TEXT_WORDS)
@@ -259,7 +264,7 @@ def _as_tables(files: list[DataFile]) -> list[DataFile]:
         replace(
             file,
             is_document=False,
-            label=None,
+            label=file.label if has_classes else None,
             split=file.split or splits.get(names[file.name]),
             is_unlabelled=file.is_unlabelled or names[file.name] in unlabelled,
             label_file=labels.get(gist(file)),
@@ -270,27 +275,33 @@ def _as_tables(files: list[DataFile]) -> list[DataFile]:
 
 
 def _checked(files: list[DataFile], options: Options) -> list[DataFile]:
-    """Documents that are themselves tables, or lists of texts, are not documents."""
-    if not files[0].is_document or options.format == "documents":
+    """Refuse what names alone would misread, and find the documents that hold rows."""
+    if options.format == "documents" or files[0].label_file:
+        return files
+    if suffix(files[0].name) in TABLE_SUFFIXES:
+        copies = Counter(stem(file.name) for file in files)
+        if twice := [file.name for file in files if copies[stem(file.name)] > 1]:
+            raise CorpusError(f"{shown(twice)} may hold the same rows. Name the files to read.")
         return files
     classes = classes_in([file.name for file in files])
     is_file_a_class = len({(file.split, classes[file.name]) for file in files}) == len(files)
-    has_classes = len({file.label for file in files} - {None}) > 1
     if options.format or (options.label_from_name and is_file_a_class):
-        tables = zip(_as_tables(files), files, strict=False)
-        return [replace(t, label=f.label) for t, f in tables] if has_classes else _as_tables(files)
-    if has_classes or files[0].label_file or options.label_from_name:
+        return _as_tables(files)
+    in_classes = len({file.label for file in files} - {None}) > 1
+    is_alone = len({(file.split, file.label) for file in files}) == len(files)
+    if options.label_from_name or (in_classes and not is_alone):
         return files
     heads = [first_lines(file, options) for file in files[:_FEW_FILES]]
     if all(is_table for is_table, _ in heads):
         return _as_tables(files)
-    is_list = all(len(lines) >= _MANY_LINES and all(lines) for _, lines in heads)
-    is_named = all(label and not label[0].isdecimal() for label in classes.values())
+    least = _MANY_LINES if in_classes else _SOME_LINES
+    is_list = all(len(lines) >= least and all(lines) for _, lines in heads)
+    is_named = all(classes.values()) and not all(map(str.isdecimal, map(str, classes.values())))
     if (
         is_list
         and is_named
         and is_file_a_class
-        and len(files) <= _FEW_FILES
+        and len(heads) == len(files)
         and options.label is None
     ):
         raise CorpusError(

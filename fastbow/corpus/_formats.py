@@ -11,7 +11,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
-from fastbow.corpus._cells import SAMPLE_ROWS, Block, Column, Roles, Table, Tags, is_empty
+from fastbow.corpus._cells import (
+    SAMPLE_ROWS,
+    Block,
+    Column,
+    NoRowsError,
+    Roles,
+    Table,
+    Tags,
+    is_empty,
+)
 from fastbow.corpus._delimited import delimited_table
 from fastbow.corpus._dialects import find_dialect, holds_a_table
 from fastbow.corpus._json_records import json_table
@@ -80,6 +89,13 @@ def first_lines(file: Any, options: Options) -> tuple[bool, list[str]]:
 
 
 def zip_members(archive: zipfile.ZipFile) -> list[str]:
+    """The visible files, if all can be unpacked."""
+    methods = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
+    if any(
+        i.flag_bits & 1 or i.compress_type not in methods or i.header_offset < 0
+        for i in archive.infolist()
+    ):
+        raise zipfile.BadZipFile("or else it has a password, or an unknown compression")
     names = archive.namelist()
     return [n for n in names if not n.endswith("/") and not any(map(is_clutter, n.split("/")))]
 
@@ -97,7 +113,12 @@ def _sampled(pieces: Iterator[bytes]) -> tuple[str, Iterator[bytes]]:
 
 
 def _format_of(sample: str) -> str | None:
-    return "json" if _JSON_START.match(sample) else "fasttext" if "__label__" in sample else None
+    if _JSON_START.match(sample):
+        return "json"
+    is_tagged = (
+        re.search("(?m)^__label__", sample) or sample.count("__label__") > sample.count("\n") / 2
+    )
+    return "fasttext" if is_tagged else None
 
 
 def _lines_table(pieces: Iterator[bytes], label: re.Pattern[str] | None, options: Options) -> Table:
@@ -146,7 +167,7 @@ def _rows_for(row_bytes: int) -> int:
 
 def _arrow_table(head: pa.RecordBatch | None, batches: Any) -> Table:
     if not head:
-        raise CorpusError("there are no rows.")
+        raise NoRowsError("there are no rows.")
 
     def sample(cells: pa.Array) -> list[Any]:
         """Python has no value for some dates, and no date is a text or a label."""

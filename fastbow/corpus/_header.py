@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from fastbow.corpus._cells import Column, is_empty
+from fastbow.corpus._cells import Column, NoRowsError, is_empty
 from fastbow.corpus._read_options import Options, flag, listed, note, shown
 from fastbow.corpus._roles import USUAL_NAMES, is_number_or_date, is_sentence, plain_name, repeats
 from fastbow.errors import CorpusError
@@ -14,6 +14,7 @@ from fastbow.errors import CorpusError
 _MAX_TITLE_ROWS = 20
 _MAX_HEADER_ROWS = 3
 _MANY_ROWS = 100
+_MAX_IDEOGRAPHS = 4
 _NO_NUMBER = ("-", "?", "n/a", "na", "nan", "none", "null", "unknown")
 
 Row = Sequence[Any]
@@ -26,7 +27,7 @@ class Layout:
         self.options, self.delimiter = options, delimiter
         head = [(number, row) for number, row in head if filled_width(row)]
         if not head:
-            raise CorpusError("there are no rows.")
+            raise NoRowsError("there are no rows.")
         header, self.start = _locate(head, options)
         self.header = list(header[: filled_width(header)])
         rows = [row for number, row in head if number >= self.start and not self.is_header(row)]
@@ -196,17 +197,17 @@ def _is_header(rows: list[Row]) -> bool | None:
     if (odd := _oddities(row, below)) is None:
         return False
     above_numbers, above_classes = odd
-    if len(names) > 1 and (above_numbers or any(map(_asks, above_classes))):
+    if len(names) > 1 and (above_numbers or any(_asks(c) or is_sentence(c) for c in above_classes)):
         return True
     if any(map(is_sentence, names)):
-        return None if any(map(is_sentence, above_classes)) else False
+        return None if any(len(str(cell).split()) > 2 for cell in above_classes) else False
     if len(names) == 1:
         is_word = str(names[0]).isidentifier()
         return (is_word and bool(below) and all(" " in "".join(map(str, r)) for r in below)) or None
     # A short text of a rare class stands out too. Names are written alike, or classes not rare.
     spelled = [str(name).strip() for name in names]
     are_alike = all(map(str.istitle, spelled)) or all(
-        name.isidentifier() and name[0].isupper() == spelled[0][0].isupper() for name in spelled
+        _is_word(name) and name[0].isupper() == spelled[0][0].isupper() for name in spelled
     )
     for column, cell in enumerate(row):
         if cell in above_classes:
@@ -224,6 +225,11 @@ def _further_header_rows(rows: list[Row]) -> int:
         if not odd or not odd[0] or len(odd[0] + odd[1]) < 2:
             return count
     return min(len(rows), _MAX_HEADER_ROWS - 1)
+
+
+def _is_word(name: str) -> bool:
+    """In a script without spaces or capitals, a whole sentence is an identifier too."""
+    return name.isidentifier() and (name.lower() != name.upper() or len(name) <= _MAX_IDEOGRAPHS)
 
 
 def _asks(cell: object) -> bool:

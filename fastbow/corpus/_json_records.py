@@ -17,6 +17,7 @@ from fastbow.corpus._cells import (
     SAMPLE_ROWS,
     Block,
     Column,
+    NoRowsError,
     Roles,
     Table,
     as_arrow,
@@ -24,7 +25,7 @@ from fastbow.corpus._cells import (
     cells_of,
     reach,
 )
-from fastbow.corpus._names import SPLITS
+from fastbow.corpus._names import splits_among
 from fastbow.corpus._read_options import Options, flag, shown
 from fastbow.corpus._roles import USUAL_NAMES, plain_name
 from fastbow.corpus._streams import (
@@ -80,7 +81,7 @@ def _record(value: Any) -> Record:
 
 def _columns(records: list[Record]) -> list[Column]:
     if not records:
-        raise CorpusError("there are no rows.")
+        raise NoRowsError("there are no rows.")
     return [Column(key, key, cells) for key, cells in by_key(records).items()]
 
 
@@ -269,8 +270,9 @@ def _unwrapped(document: Any) -> Iterable[Any]:
     has_text = any(plain_name(key) in USUAL_NAMES["text"] for key in document)
     if rows.keys() == {"data"} and "columns" in lists:
         return (dict(zip(map(str, lists["columns"]), row, strict=False)) for row in rows["data"])
-    if lists and all(key.lower() in SPLITS for key in rows or lists):
-        return (_record(r) | {"split": key} for key in rows or lists for r in lists[key])
+    splits = splits_among(rows or lists, are_files=False)
+    if splits and len(splits) == len(rows or lists):
+        return (_record(r) | {"split": splits[key]} for key in rows or lists for r in lists[key])
     if rows and not has_text:
         if len(rows) > 1:
             raise CorpusError(f"there are several lists of records: {shown(rows)}. Keep one.")

@@ -18,9 +18,10 @@ _STRAY_ENDING = re.compile(r"(?<=\d)\.0+$|(?<=\w)\.$")
 _BRACKETED = re.compile(r"\[.*\]|\(.*\)|\{.*\}", re.DOTALL)
 _ITEM = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|-?\d+(?![^\s,])|[^\s,][^,]*""")
 _SEPARATORS = ",;|\n/ "
+_FEW_TAGS = 20
 _WITHHELD = {"-1", "-1.0", "?"}
 _TAG = re.compile(
-    r"(?i:pos|neg|positive|negative|neutral|spam|ham)|[-+]?\d+|[A-Z]{2,}|.*\w[:_]\w.*|[\[<#@].+"
+    r"(?i:pos|neg|positive|negative|neutral|spam|ham)|[-+]?\d+|[A-Z]{2,}|.*\w[:_]\w.*|.+:|[\[<#@].+"
 )
 _MARKUP = {
     r"(?im)^@relation\b[\s\S]*^@attribute\b": "an ARFF file. Save the rows below @data as CSV",
@@ -40,11 +41,15 @@ def check_lines(sample: str, options: Options) -> None:
         tags = {line[end] for line in lines}
         if not 1 < len(tags) <= len(lines) / 3 or min(map(len, lines)) < 2:
             continue
-        # Questions start with a few words too. A tag is no word, or stands outside the sentence.
-        outside = sum(
-            line[inner][-1] in ".!?" if end else line[inner][0].isupper() for line in lines
+        # Questions start with a few words too. A tag is no word, or has no tie to its neighbour.
+        neighbours = [line[inner] for line in lines]
+        is_outside = sum(w[-1] in ".!?" if end else w[0].isupper() for w in neighbours) > 0.8 * len(
+            lines
         )
-        if outside > 0.8 * len(lines) or all(map(_TAG.fullmatch, tags)):
+        is_loose = len(set(neighbours)) > min(len(lines) / 2, 5 * len(tags))
+        is_apart = len(tags) <= _FEW_TAGS and not any(tags & set(line[1:-1]) for line in lines)
+        are_names = all(map(str.islower, tags)) and (is_outside or (is_loose and is_apart))
+        if are_names or (end and is_outside) or all(map(_TAG.fullmatch, tags)):
             raise CorpusError(
                 f"the {place} word of every line is one of {shown(sorted(tags))}. Pass "
                 f"{flag('format')}: label-{place} if those are labels, or lines if they are text."
@@ -61,6 +66,13 @@ def checked(corpus: Corpus, counts: Any, options: Options) -> Corpus:
         is_single = all(type(label) is Tags and len(label) == 1 for label in given)
         if is_single and len(listed(options.label)) < 2:
             labels = [label and label[0] for label in labels]
+        elif (
+            counts.keys() <= {0, 1}
+            and len(sizes := set(map(len, map(names_in, given)))) == 1
+            and min(sizes) > 2
+        ):
+            # Three labels cannot be chosen from two: these are a 0 or a 1 for each label.
+            labels = [label and [i for i, one in enumerate(label) if one] for label in labels]
         else:
             labels = [None if label is None else list(names_in(label)) for label in labels]
     elif options.label_separator is None:

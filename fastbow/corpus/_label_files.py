@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
-from fastbow.corpus._cells import Block, Column, Roles, Table, labels_of, values_of
+from fastbow.corpus._cells import Block, Column, Roles, Table, is_indicator, labels_of, values_of
 from fastbow.corpus._read_options import Options, flag, listed, shown
 from fastbow.corpus._roles import USUAL_NAMES, plain_name
 from fastbow.errors import CorpusError
@@ -19,7 +19,8 @@ def labels_in(table: Table, options: Options) -> tuple[str | None, dict[Any, Any
     if others and plain_name(key.name) in (*wanted, *USUAL_NAMES["label"]):
         key, *others = table.columns[::-1]
     usual = [c for c in others if plain_name(c.name) in (wanted or USUAL_NAMES["label"])]
-    if len(others) > 1 and (not usual or (len(usual) > 1 and not wanted)):
+    is_clear = len(usual) == 1 or (usual and wanted) or all(map(is_indicator, usual or others))
+    if len(others) > 1 and not is_clear:
         raise CorpusError(f"choose among {shown([c.name for c in others])} with {flag('label')}.")
     columns, labels = usual or others or [key], dict[Any, Any]()
     for block in table.blocks(Roles([key], columns, [], [], [], [])):

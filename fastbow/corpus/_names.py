@@ -22,9 +22,10 @@ TABLE_SUFFIXES = {
 _PACKED = re.compile(r"(?i)\.(gz|bz2|xz|zst|zip)$")
 _CLUTTER = re.compile(r"(?i)\.|~\$|(__macosx|__pycache__|desktop\.ini|thumbs\.db)$")
 _NOT_DATA = re.compile(
-    r"(?i)(.*\breadme|licen[cs]e|copying|citation|changelog|requirements)([-_.].*)?$"
-    r"|_(success|started|committed|metadata|common_metadata)|.*(submission|dataset_(info|dict)).*\.(csv|json)"
-    r"|state\.json$|.*\.(py|ipynb|sh|ya?ml|toml|vocab)$"
+    r"""(?ix) (.*(?=readme))?(readme|licen[cs]e|copying|citation|changelog|requirements)\b
+    | _(success|started|committed|metadata|common_metadata)
+    | (.*sample|example|gender)?[-_ ]?submission(?!s) | (dataset_(infos?|dict)|state)\.json$
+    | .*\.(py|ipynb|sh|ya?ml|toml|vocab)$"""
 )
 _NOT_TEXT = re.compile(r"(?i)\.(fastbow|np[yz]|pkl|joblib|keras|png|jpe?g|gif|pdf|mp[34]|wav|crc)$")
 _UNLABELLED = {"unsup", "unsupervised", "unlabeled", "unlabelled"}
@@ -43,6 +44,10 @@ def suffix(name: str) -> str:
     return os.path.splitext(_PACKED.sub("", name))[1].lower()
 
 
+def stem(name: str) -> str:
+    return os.path.splitext(_PACKED.sub("", name))[0]
+
+
 def is_clutter(name: str) -> bool:
     return bool(_CLUTTER.match(name))
 
@@ -54,9 +59,7 @@ def is_not_data(name: str, in_class: bool) -> bool:
 
 def words(name: str) -> list[str]:
     """The words of a name, without its format and its numbers."""
-    name = _PACKED.sub("", name)
-    if suffix(name) in (*TABLE_SUFFIXES, ".txt"):
-        name = os.path.splitext(name)[0]
+    name = stem(name) if suffix(name) in (*TABLE_SUFFIXES, ".txt") else _PACKED.sub("", name)
     spaced = re.sub(r"-\d+-of-\d+.*|(?<=[a-z])(?=[A-Z])", " ", name)
     return re.findall(r"[^\W\d_]+", spaced.lower())
 

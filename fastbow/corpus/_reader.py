@@ -4,7 +4,7 @@ import itertools
 import lzma
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from fastbow._support.atomic import StrPath
 from fastbow._support.progress import bar
 from fastbow.corpus import _cells as cells
-from fastbow.corpus._cells import Block, Column, Roles, Table
+from fastbow.corpus._cells import Block, Column, NoRowsError, Roles, Table
 from fastbow.corpus._folders import DataFile, data_files, note_skipped
 from fastbow.corpus._formats import file_table
 from fastbow.corpus._label_checks import checked
@@ -129,9 +129,14 @@ def _parts(path: Any, options: Options) -> Iterator[Corpus]:
         for is_document, run in itertools.groupby(files, lambda file: file.is_document)
         for source in ([list(run)] if is_document else ([file] for file in run))
     ]
-    # The training file decides the columns: a test file may lack some.
-    main = next((source for source in sources if source[0].split == "train"), sources[0])
-    with _opened(main, options, reading, None) as first:
+    # The training file decides the columns, since a test file may lack some. An empty one cannot.
+    with ExitStack() as stack:
+        for main in sorted(sources, key=lambda source: source[0].split != "train"):
+            with suppress(NoRowsError) if main[0].name else nullcontext():
+                first = stack.enter_context(_opened(main, options, reading, None))
+                break
+        else:
+            return
         for source in sources:
             file, like = source[0], reading.columns
             # A table beside the splits is data only if it has their text.
@@ -143,6 +148,8 @@ def _parts(path: Any, options: Options) -> Iterator[Corpus]:
             try:
                 with opening as (table, roles), _blaming(file if len(source) == 1 else path):
                     yield from _table_parts(source, table, roles, options, reading)
+            except NoRowsError:
+                note(f"Skipped {file}, which is empty.")
             except ColumnError:
                 if not is_stray:
                     raise

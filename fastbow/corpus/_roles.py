@@ -190,15 +190,15 @@ class _Chooser:
     def text(self) -> list[Column]:
         if len(self.leaves) == 1:
             return self.leaves
-        prose = self.free(is_prose)
+        prose = _shallowest(self.free(is_prose))
         # A column of a few search words is not the text, even if it is called "query".
         found = [
             column
             for column in self.usual("text")
             if _last_name(column) == "text"
-            or not (prose and (repeats(column.sample) or not column.sample))
+            or not prose
+            or (column.sample and not repeats(column.sample) and column.depth <= prose[0].depth)
         ]
-        prose = _shallowest(prose)
         found = found or [c for c in prose if "text" in _last_name(c).split()] or prose
         found = found or self.free(
             lambda c: sum(type(x) is str and is_sentence(x) for x in c) > len(c) / 2

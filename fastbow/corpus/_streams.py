@@ -56,7 +56,7 @@ def _encoding_of(head: bytes, options: Options) -> str:
     )
     encoding = found["encoding"] or "ascii"
     if not found["encoding"] and b"\0" in head:
-        raise NotTextError(f"this is not text. If it is, name its {flag('encoding')}.")
+        raise NotTextError(f"this is not text. Unpack an archive, or name its {flag('encoding')}.")
     if encoding == "ascii" or (encoding.startswith("Windows") and head.isascii()):
         return "utf-8"  # for what follows the head
     if not encoding.lower().startswith("utf"):

@@ -198,3 +198,34 @@ def test_outputs_that_are_or_would_become_inputs(lay_out, output, expected):
     (root / "link").symlink_to(root / "tables")
     (root / "alias.csv").hardlink_to(root / "tables/test.csv")
     assert would_be_read(root / output, [None, [root / "tables", root / "documents"]]) is expected
+
+
+def test_empty_shards_are_passed_over(lay_out):
+    files = {"0.parquet": pd.DataFrame({"text": []}).to_parquet(), "1.csv": TABLE, "2.csv": ""}
+    assert pairs(read_corpus(lay_out(files))) == ROWS
+
+
+def test_class_folders_of_tables(lay_out):
+    folder = lay_out({f"{x}/reddit_submissions.csv": table(text=TEXTS) for x in "ab"})
+    assert read_corpus(folder).labels == ["a"] * 12 + ["b"] * 12
+
+
+@pytest.mark.parametrize("name", ["{}.{}", "{}/{}.txt", "{}/{}/all.txt"])
+def test_a_file_for_each_split_and_class(lay_out, name):
+    files = {name.format(s, x): lines(TEXTS * 5) for s in ("test", "train") for x in ("no", "yes")}
+    with pytest.raises(CorpusError, match="--label-from-name"):
+        read_corpus(lay_out(files))
+    corpus = read_corpus(lay_out(files), label_from_name=True)
+    assert places(corpus)[::60] == ["test:no", "test:yes", "train:no", "train:yes"]
+
+
+def test_one_file_of_texts_beside_its_labels(lay_out):
+    assert (
+        pairs(read_corpus(lay_out({"notes.txt": lines(TEXTS), "labels.txt": lines(LABELS)})))
+        == ROWS
+    )
+
+
+def test_the_same_table_in_two_formats_is_not_read_twice(lay_out):
+    with pytest.raises(CorpusError, match="may hold the same rows"):
+        read_corpus(lay_out({"train.csv": TABLE, "train.tsv": TABLE}))

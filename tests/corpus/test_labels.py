@@ -164,3 +164,16 @@ def test_a_file_of_labels_must_match_line_by_line(read, lay_out):
     assert read("one\n\nthree\nfour\n", "a.txt", label_file=path).labels == ["a", "a", "b"]
     with pytest.raises(CorpusError, match="3 rows, and 4 in the file of labels"):
         read("one\ntwo\nthree\n", "a.txt", label_file=path)
+
+
+def test_a_list_of_zeros_and_ones(read):
+    records = ({"text": "a", "labels": row} for row in ([0, 1, 1], [0, 0, 0]))
+    assert read(json_lines(records), "a.jsonl").labels == [[1, 2], []]
+
+
+def test_a_plain_word_as_a_tag(read):
+    texts = [f"{text} by gate{number}" for number, text in enumerate(TEXTS)]
+    with pytest.raises(CorpusError, match="label-last"):
+        read(lines(map("{} {}".format, texts, LABELS)), "a.txt")
+    letters = [f"{opening} Ann {text}" for opening in ("Dear", "Hello") for text in texts]
+    assert read(lines(letters), "a.txt").texts == letters

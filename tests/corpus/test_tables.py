@@ -294,3 +294,11 @@ def test_a_control_character_is_no_sign_of_a_code_page(read, monkeypatch):
     monkeypatch.setattr(_streams, "BLOCK_BYTES", 200)
     texts = ["a \x10 b", *samples.TEXTS, "café"]
     assert read(table(text=texts)).texts == texts
+
+
+def test_a_code_page_that_shows_after_the_head_is_refused(read, monkeypatch):
+    monkeypatch.setattr(_streams, "BLOCK_BYTES", 200)
+    content = table(text=[*samples.TEXTS, "café au lait"]).encode("cp1252")
+    with pytest.raises(CorpusError, match=r"row 14 is not valid utf-8.*--encoding"):
+        read(content)
+    assert read(content, encoding="cp1252").texts[-1] == "café au lait"

@@ -15,11 +15,19 @@ from fastbow._support.scipy_insides import unchecked_csr
 from fastbow._support.threads import run_in_order, thread_count
 from fastbow._support.workspace import borrow_workspace
 from fastbow._tokenize.scanner import Scanner
-from fastbow.kernels.emit import emit_rows, emit_sequences, pad_sequences
+from fastbow.kernels.emit import (
+    KEEP_COUNTS,
+    NO_COUNTS,
+    PASS_COUNTS,
+    emit_rows,
+    emit_sequences,
+    pad_sequences,
+)
 from fastbow.kernels.layout import for_kernel
 from fastbow.kernels.steps import Step
 
 _MAX_INT32 = 2**31 - 1
+_COUNTING = {None: NO_COUNTS, "values": PASS_COUNTS, "counts": KEEP_COUNTS}
 
 
 class Ragged(NamedTuple):
@@ -77,7 +85,7 @@ class Encoder(NamedTuple):
     def counting(self, weighting: Weighting) -> Callable[[Documents], Piece]:
         """The function that makes a job's rows."""
         columns, source = self.columns, weighting.source
-        options = columns.size << columns.signed, columns.oov, columns.signed, source == "counts"
+        options = columns.size << columns.signed, columns.oov, columns.signed, _COUNTING[source]
         emitting = _row_step(self.scanner.widths.tobytes(), *options)
         return self._job([emitting, *weighting.steps], source)
 

@@ -161,6 +161,8 @@ def _python_slices(texts: Any, row: int, reading: Reading) -> Iterator[Documents
     while True:
         if isinstance(texts, np.ndarray):
             items = tuple(texts[taken : taken + wanted].tolist())
+        elif type(texts) is list:  # a slice fetches many strings from memory at once
+            items = tuple(texts[taken : taken + wanted])
         else:
             items = tuple(itertools.islice(iterator, wanted))
         if not items:

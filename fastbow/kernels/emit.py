@@ -3,29 +3,35 @@
 import numpy as np
 from numpy import int32, int64, uint16, uint32, uint64
 
-from fastbow.kernels.intrinsics import smaller
+from fastbow.kernels.intrinsics import count_bits, smaller
 from fastbow.kernels.jit import inline, kernel
 from fastbow.kernels.layout import NO_NGRAM, SLACK, UNKNOWN, Rows, low_bits
-from fastbow.kernels.sorting_network import copy_keys_below, copy_run_ends, sort_keys
+from fastbow.kernels.sorting_network import copy_keys, copy_places, keys_below, run_ends, sort_keys
 from fastbow.kernels.steps import step
 from fastbow.kernels.vectors import FEW_LANES, LANES
 from fastbow.kernels.views import part
 from fastbow.kernels.work import ResultFullError, Work, take
 
+# Counts are not needed, are for the next step only, or are part of the job's result.
+NO_COUNTS, PASS_COUNTS, KEEP_COUNTS = range(3)
 _SHORT_KEYS = 2**16
 
 
 @inline
-def _count_by_sorting(keys: np.ndarray, count: int, rows: Rows, at: int) -> int:
+def _count_by_sorting(keys: np.ndarray, count: int, rows: Rows, at: int, counted: bool) -> int:
     sort_keys(keys, count)
-    indices, counts = part(rows.indices, at, count + LANES), part(rows.counts, at, count + LANES)
-    distinct = 0
+    start = at
     for block in range(0, count, FEW_LANES):
-        distinct += copy_run_ends(indices, counts, distinct, keys, block)
-    previous = int32(-1)
-    for index in range(distinct):  # from where each run of equal keys ends, to its length
-        counts[index], previous = counts[index] - previous, counts[index]
-    return at + distinct
+        ends = run_ends(keys, block)
+        copy_keys(rows.indices, at, keys, block, ends)
+        if counted:
+            copy_places(rows.counts, at, block, ends)
+        at += count_bits(ends)
+    if counted:  # from where each run of equal keys ends, to its length; in whole vectors
+        counts, previous = part(rows.counts, start, (at - start + LANES - 1) & -LANES), int32(-1)
+        for index in range(len(counts)):
+            counts[index], previous = counts[index] - previous, counts[index]
+    return at
 
 
 @inline
@@ -62,30 +68,26 @@ def _apply_signs(rows: Rows, first: int, last: int) -> int:
 @inline
 def _gather_known(
     columns: np.ndarray, widths: np.ndarray, first: int, last: int, keys: np.ndarray
-) -> int:
-    """Copy the true columns of the words `first` to `last` into `keys`. Returns how many."""
-    count = 0
+) -> tuple[int, int]:
+    """Copy the true columns of the words `first` to `last` into `keys`.
+
+    Returns how many, and how many n-grams there are in all.
+    """
+    known = length = 0
     for width in widths:
         start, word = (width - 1) * columns.shape[1], first
         while word < last and start + word + FEW_LANES <= columns.size:
             lanes = low_bits(last - word)
-            count += copy_keys_below(keys, count, columns, start + word, lanes, UNKNOWN)
+            chosen = keys_below(columns, start + word, UNKNOWN) & lanes
+            length += count_bits(keys_below(columns, start + word, NO_NGRAM) & lanes)
+            copy_keys(keys, known, columns, start + word, chosen)
+            known += count_bits(chosen)
             word += FEW_LANES
         for index in range(word, last):  # only at the very end of the matrix
-            keys[count] = columns[width - 1, index]
-            count += keys[count] < UNKNOWN
-    return count
-
-
-@inline
-def _count_ngrams(columns: np.ndarray, widths: np.ndarray, first: int, last: int) -> int:
-    count = 0
-    for width in widths:
-        row, of_width = columns[width - 1], int32(0)  # 32 bits, for twice the lanes
-        for word in range(uint64(first), uint64(last)):
-            of_width = int32(of_width + (row[word] != NO_NGRAM))
-        count += of_width  # type: ignore[assignment]
-    return count
+            keys[known] = column = columns[width - 1, index]
+            known += column < UNKNOWN
+            length += column < NO_NGRAM
+    return known, length
 
 
 @inline
@@ -99,7 +101,7 @@ def _room_for(work: Work, entries: int) -> int:
 
 @step
 def emit_rows(
-    work: Work, widths: np.ndarray, key_range: int, oov: bool, signed: bool, keep_counts: bool
+    work: Work, widths: np.ndarray, key_range: int, oov: bool, signed: bool, counting: int
 ) -> None:
     """Count each document's columns, in rising order, and add them to the job's result.
 
@@ -109,15 +111,19 @@ def emit_rows(
     documents, most = len(document_ends), len(widths) * columns.shape[1]
     room = _room_for(work, most + documents)
     keys, short_keys = take(work, 3 * most, uint32), take(work, most, uint16)
-    counts = part(work.counts, work.entries, room) if keep_counts else take(work, room, int32)
+    counts = (
+        part(work.counts, work.entries, room)
+        if counting == KEEP_COUNTS
+        else take(work, room, int32)
+    )
+    counted = counting != NO_COUNTS or signed != 0
     splits = part(take(work, documents, int64), 0, documents + 1)
     work.rows = rows = Rows(part(work.indices, work.entries, room), counts, splits)
     work.lengths = lengths = take(work, documents, int64)
     rows.splits[0] = at = last = 0
     for document in range(len(document_ends)):
         first, last = last, document_ends[document]
-        length = _count_ngrams(columns, widths, first, last)
-        known = _gather_known(columns, widths, first, last, keys)
+        known, length = _gather_known(columns, widths, first, last, keys)
         rows.indices[at] = 0
         rows.counts[at] = length - known
         start = at = at + (oov & (length > known))
@@ -126,9 +132,9 @@ def emit_rows(
         elif key_range < _SHORT_KEYS:
             for index in range(known + -known % LANES):  # half as wide, they sort twice as fast
                 short_keys[index] = keys[index]
-            at = _count_by_sorting(short_keys, known, rows, at)
+            at = _count_by_sorting(short_keys, known, rows, at, counted)
         else:
-            at = _count_by_sorting(keys, known, rows, at)
+            at = _count_by_sorting(keys, known, rows, at, counted)
         if signed:
             at = _apply_signs(rows, start, at)
         rows.splits[document + 1], lengths[document] = at, length

@@ -168,7 +168,8 @@ def bytes_in(builder: Any, text: Array, index: Any, ranges: list[Any]) -> Any:
     found = ir.VectorType(cgutils.bool_t, LANES)(None)
     for low, high in zip(ranges[::2], ranges[1::2], strict=True):
         found = builder.or_(found, _between(builder, block, low, high))
-    return as_bits(builder, found)
+    # Hidden from LLVM, which would carry the lanes across branches one by one.
+    return builder.asm(ir.FunctionType(I64, [I64]), "", "=r,0", [as_bits(builder, found)], False)
 
 
 def _load_block(builder: Any, text: Array, index: Any, lower: Any) -> Any:
@@ -186,7 +187,7 @@ def copy_block(builder: Any, target: Array, at: Any, text: Array, index: Any, lo
 
 @intrinsic
 def can_compress_bytes(typing_context: Any) -> Any:
-    """Whether the next two are one instruction on this CPU, and not a slow loop."""
+    """Whether `compress_block` is one instruction on this CPU, and not a slow loop."""
 
     def generate(*_: Any) -> Any:
         return cgutils.bool_t(has_feature("avx512vbmi2"))
@@ -203,10 +204,26 @@ def compress_block(
     target.store(at, compress(builder, block, kept))
 
 
-@written_in_ir(types.void)
-def store_positions(builder: Any, positions: Array, at: Any, bits: Any, base: Any) -> None:
-    """Store 32 uint32: `base` plus the position of each of the first set bits."""
-    lanes = list(range(LANES))
-    packed = compress(builder, ir.VectorType(I8, LANES)(lanes), bits)
-    wide = builder.zext(shuffle(builder, packed, lanes[:32]), ir.VectorType(I32, 32))
-    positions.store(at, builder.add(wide, splat(builder, base, wide)))
+@written_in_ir(types.int64)
+def append_positions(builder: Any, bits: Any, base: Any, positions: Array, at: Any) -> Any:
+    """Store `base` plus the place of each set bit, and up to 32 more uint32. Returns the end."""
+    count, lanes = builder.ctpop(bits), list(range(LANES))
+
+    def shifted(first: int, places: Any) -> Any:
+        start = builder.add(splat(builder, base, places), splat(builder, I64(first), places))
+        return builder.add(places, start)
+
+    if not has_feature("avx512vbmi2"):
+        positions.store_by_eights(at, bits, LANES, shifted)
+        return builder.add(at, count)
+    places = compress(builder, ir.VectorType(I8, LANES)(lanes), bits)
+
+    def store_half(first: int) -> None:
+        half = shuffle(builder, places, lanes[first : first + 32])
+        wide = shifted(0, builder.zext(half, ir.VectorType(I32, 32)))
+        positions.store(builder.add(at, I64(first)), wide)
+
+    store_half(0)
+    with cgutils.if_unlikely(builder, builder.icmp_unsigned(">", count, I64(32))):
+        store_half(32)
+    return builder.add(at, count)

@@ -7,15 +7,11 @@ from numba import types
 from numpy import uint32, uint64
 
 from fastbow.kernels.intrinsics import (
-    can_compress_bytes,
     copy_slices,
-    count_bits,
     larger,
     load_8,
     smaller,
     store_8,
-    store_positions,
-    trailing_zeros,
 )
 from fastbow.kernels.jit import inline
 from fastbow.kernels.vectors import FEW_LANES, I64, LANES, written_in_ir
@@ -23,7 +19,6 @@ from fastbow.kernels.vectors import FEW_LANES, I64, LANES, written_in_ir
 # Spare elements after every buffer of ours, so that wide loads and stores need no tail case.
 SLACK = 5 * LANES
 BATCH = 256
-_GROUP = 16
 
 # Every `Words.text` starts with these bytes, for words that the documents do not spell out.
 PREAMBLE = " \N{REPLACEMENT CHARACTER}".encode().ljust(8)
@@ -119,23 +114,6 @@ def copy_bytes(target: np.ndarray, at: int, text: np.ndarray, start: int, size: 
     for offset in range(0, larger(size, 1), 16):
         store_8(target, at + offset, load_8(text, start + offset))
         store_8(target, at + offset + 8, load_8(text, start + offset + 8))
-
-
-@inline
-def append_positions(bits: uint64, block: int, positions: np.ndarray, count: int) -> int:
-    """Append the position of each set bit, in fixed groups that the branch predictor can learn."""
-    at = count
-    count += count_bits(bits)
-    if can_compress_bytes() and count - at <= 32:
-        store_positions(positions, at, bits, block)
-        return count
-    while True:
-        for lane in range(_GROUP):
-            positions[uint64(at + lane)] = block + trailing_zeros(bits)
-            bits &= bits - uint64(1)
-        at += _GROUP
-        if at >= count:
-            return count
 
 
 @inline

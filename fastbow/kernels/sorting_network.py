@@ -21,6 +21,8 @@ from fastbow.kernels.vectors import (
     written_in_ir,
 )
 
+_PLACES = ir.VectorType(I32, FEW_LANES)(list(range(FEW_LANES)))
+
 
 @inline
 def sort_keys(keys: np.ndarray, count: int) -> None:
@@ -49,29 +51,30 @@ def sort_keys(keys: np.ndarray, count: int) -> None:
         span *= 2
 
 
-@written_in_ir(types.int64)
-def copy_keys_below(
-    builder: Any, target: Array, at: Any, keys: Array, index: Any, lanes: Any, limit: Any
-) -> Any:
-    """Of 16 keys, copy those in the bits `lanes` that are below `limit`. Returns how many."""
+@written_in_ir(types.uint64)
+def keys_below(builder: Any, keys: Array, index: Any, limit: Any) -> Any:
+    """A bit for each of 16 keys that is below `limit`."""
     vector = keys.load(index, FEW_LANES)
-    below = builder.icmp_unsigned("<", vector, splat(builder, limit, vector))
-    chosen = builder.and_(as_bits(builder, below), lanes)
-    target.store_chosen(at, vector, chosen)
-    return builder.ctpop(chosen)
+    return as_bits(builder, builder.icmp_unsigned("<", vector, splat(builder, limit, vector)))
 
 
-@written_in_ir(types.int64)
-def copy_run_ends(
-    builder: Any, distinct: Array, places: Array, at: Any, keys: Array, index: Any
-) -> Any:
-    """Of 16 keys, copy those that differ from the next, and their places. Returns how many."""
+@written_in_ir(types.uint64)
+def run_ends(builder: Any, keys: Array, index: Any) -> Any:
+    """A bit for each of 16 keys that differs from the next."""
     these, following = (keys.load(builder.add(index, I64(step)), FEW_LANES) for step in (0, 1))
-    ends = as_bits(builder, builder.icmp_unsigned("!=", these, following))
-    lanes = ir.VectorType(I32, FEW_LANES)(list(range(FEW_LANES)))
-    distinct.store_chosen(at, builder.zext(these, lanes.type), ends)
-    places.store_chosen(at, builder.add(lanes, splat(builder, index, lanes)), ends)
-    return builder.ctpop(ends)
+    return as_bits(builder, builder.icmp_unsigned("!=", these, following))
+
+
+@written_in_ir(types.void)
+def copy_keys(builder: Any, target: Array, at: Any, keys: Array, index: Any, bits: Any) -> None:
+    """Of 16 keys, copy those at `bits`, and then anything, up to 16 in all."""
+    target.store_chosen(at, builder.zext(keys.load(index, FEW_LANES), _PLACES.type), bits)
+
+
+@written_in_ir(types.void)
+def copy_places(builder: Any, target: Array, at: Any, index: Any, bits: Any) -> None:
+    """The same with the keys' places."""
+    target.store_chosen(at, builder.add(_PLACES, splat(builder, index, _PLACES)), bits)
 
 
 def _ordered(builder: Any, left: Any, right: Any) -> tuple[Any, Any]:

@@ -52,16 +52,16 @@ def stage(spans: np.ndarray, document: int, staged: np.ndarray) -> tuple[int, in
 def _copy_without(
     source: np.ndarray, block: int, doomed: uint64, lower: bool, text: np.ndarray, at: int
 ) -> None:
-    """Copy 64 bytes, less the bits `doomed`."""
+    """Copy 64 bytes, less the bits `doomed`. If that takes several copies, none lowers them."""
     if can_compress_bytes():
         compress_block(text, at, source, block, lower, ~doomed)
         return
     # Close each gap by copying what follows it one place further back.
-    copy_block(text, at, source, block, lower)
+    copy_block(text, at, source, block, False)
     while True:
         for _ in range(4):  # a fixed count keeps the branch predictable; spare copies are harmless
             gap = trailing_zeros(doomed)
-            copy_block(text, at + gap, source, block + gap + 1, lower)
+            copy_block(text, at + gap, source, block + gap + 1, False)
             at -= doomed != 0
             doomed &= doomed - uint64(1)
         if doomed == 0:
@@ -87,3 +87,6 @@ def copy_bytes_as_keras(work: Work, lower: bool, delete_punctuation: bool) -> No
                 copy_block(text, at, staged, block, lower)
             at += length
         text_ends[document] = at
+    if delete_punctuation and lower and not can_compress_bytes():
+        for block in range(FIRST_BYTE, at, LANES):
+            copy_block(text, block, text, block, True)

@@ -57,19 +57,28 @@ class Array:
         if has_feature("avx512f"):
             return self.store(index, compress(builder, vector, bits))
         # LLVM would move lanes one by one. A table of orders moves eight at once.
+
+        def reordered(first: int, places: Any) -> Any:
+            half = shuffle(builder, vector, list(range(first, first + 8)))
+            return _reorder(builder, half, places)
+
+        self.store_by_eights(index, bits, FEW_LANES, reordered)
+
+    def store_by_eights(self, index: Any, bits: Any, lanes: int, make: Any) -> None:
+        """For each 8 `bits`, store `make(first lane, places of the set bits)`, and keep as many."""
+        builder = self._builder
         orders = self._context.insert_const_bytes(builder.module, _SET_BITS_FIRST)
         orders = builder.bitcast(orders, ir.VectorType(I8, 8).as_pointer())
-        for first in (0, 8):
+        for first in range(0, lanes, 8):
             byte = builder.and_(builder.lshr(bits, I64(first)), I64(0xFF))
-            order = builder.load(builder.gep(orders, [byte]), align=1)
-            half = shuffle(builder, vector, list(range(first, first + 8)))
-            self.store(index, _reorder(builder, half, order))
+            places = builder.load(builder.gep(orders, [byte]), align=1)
+            self.store(index, make(first, builder.zext(places, ir.VectorType(I32, 8))))
             index = builder.add(index, builder.ctpop(byte))
 
 
 def _reorder(builder: Any, vector: Any, order: Any) -> Any:
     """A shuffle by lanes that are known only at run time."""
-    order, moved = builder.zext(order, vector.type), vector
+    moved = vector
     for lane in map(I32, range(vector.type.count)):
         value = builder.extract_element(vector, builder.extract_element(order, lane))
         moved = builder.insert_element(moved, value, lane)

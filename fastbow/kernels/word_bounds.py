@@ -3,14 +3,13 @@
 import numpy as np
 from numpy import int64, uint32, uint64
 
-from fastbow.kernels.intrinsics import bytes_in
+from fastbow.kernels.intrinsics import append_positions, bytes_in
 from fastbow.kernels.jit import inline
 from fastbow.kernels.layout import (
     FIRST_BYTE,
     SIZE_BY_FIRST_BYTE,
     SPACE,
     Words,
-    append_positions,
     low_bits,
 )
 from fastbow.kernels.steps import step
@@ -34,6 +33,13 @@ _LAST_BIT = uint64(63)
 def _keep_first(work: Work, words: Words, count: int) -> None:
     starts, ends = part(words.starts, 0, count), part(words.ends, 0, count)
     work.words = Words(words.text, starts, ends, words.document_ends, words.document_ends)
+
+
+@inline
+def _letters_in(text: np.ndarray, block: int, ranges: tuple[int, ...]) -> uint64:
+    """Most rules need only the first four ranges, and fill up the rest with the first."""
+    found = bytes_in(text, block, ranges[:8])
+    return found if ranges[8] == ranges[0] else found | bytes_in(text, block, ranges[8:])
 
 
 @inline
@@ -63,11 +69,11 @@ def split_words(
     for document in range(len(document_ends)):
         start, end = end, document_ends[document]
         letter_carry = joined_carry = alone_carry = uint64(0)
-        upcoming = bytes_in(text, start, letters) & low_bits(end - start)
+        upcoming = _letters_in(text, start, letters) & low_bits(end - start)
         for block in range(start, end + 1, LANES):
             inside = low_bits(end - block)
             joined = letter = upcoming
-            upcoming = bytes_in(text, block + LANES, letters) & low_bits(end - block - LANES)
+            upcoming = _letters_in(text, block + LANES, letters) & low_bits(end - block - LANES)
             if inner_apostrophes:
                 before = letter << _ONE | letter_carry
                 after = letter >> _ONE | upcoming << _LAST_BIT

@@ -76,7 +76,7 @@ class Answerer:
 
     def on_one_thread(self) -> "Answerer":
         """For a cluster, where Dask decides how many tasks share a machine."""
-        return replace(self, classifier=copy.deepcopy(self.classifier).set_params(progress=False))
+        return replace(self, classifier=copy.deepcopy(self.classifier).set_params(threads=1))
 
     def stream(self, batches: Iterator[Corpus]) -> Iterator[Answered]:
         """At least one batch, so that even no rows make a file with columns."""

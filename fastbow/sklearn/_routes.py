@@ -121,8 +121,6 @@ def _scanner(
     lowercase: bool = False,
     strip_accents: str | None = None,
 ) -> Scanner | None:
-    if split == "char_wb" and low > 3:
-        return None
     try:
         tokenizer = Tokenizer(
             rule="sklearn",
@@ -132,7 +130,7 @@ def _scanner(
             pattern=pattern,
             stop_words=stop_words,
         )
-        return Scanner(tokenizer, tuple(range(low, high + 1)))
+        return Scanner(tokenizer, tuple(range(low, high + 1)), whole_short_words=split == "char_wb")
     except (KeyError, TypeError, ValueError):
         return None
 

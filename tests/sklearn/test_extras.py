@@ -62,6 +62,8 @@ def test_counts_then_the_transformer_are_tf_idf():
     [
         ({}, "kernels"),
         ({"tokenizer": str.split}, "kernels"),
+        ({"token_pattern": r"\b[a-zA-Z]{2,}\b"}, "kernels"),
+        ({"analyzer": "char_wb", "ngram_range": (4, 5)}, "kernels"),
         ({"preprocessor": str.upper}, "preprocessor in Python, then kernels"),
         ({"tokenizer": list}, "tokenizer in Python, then kernels"),
         ({"token_pattern": r"\w+|!"}, "tokenizer in Python, then kernels"),

@@ -33,6 +33,7 @@ DOCUMENTS = st.lists(st.sampled_from(PIECES) | st.characters(codec="utf-8"), max
     "".join
 )
 PATTERNS = [r"(?u)\b\w\w+\b", r"\b\w+\b", r"\S+", "[a-zA-Z]+", r"[\w']{3,}", r"[^\W\d]+"]
+PATTERNS += [r"\b[a-zA-Z]{2,}\b", r"\b[^\W\d_]+\b"]
 
 
 def in_kernels():
@@ -90,7 +91,7 @@ def optional(**choices):
 
 SHARED = optional(
     analyzer=["word", "word", "char", "char_wb"],
-    ngram_range=[(1, 2), (2, 2), (3, 5)],
+    ngram_range=[(1, 2), (2, 2), (3, 5), (4, 5)],
     lowercase=[False],
     strip_accents=["unicode", "ascii"],
     token_pattern=PATTERNS,
@@ -103,7 +104,7 @@ LIMITS = {
     "min_df": [2, 0.3],
     "max_df": [2, 0.7],
     "max_features": [1, 5],
-    "vocabulary": [["ab", " a", "a b", "b  a"]],
+    "vocabulary": [["ab", " a", " a ", "a b", "b  a"]],
 }
 OWN = {
     "CountVectorizer": optional(**LIMITS),
@@ -204,7 +205,7 @@ def test_ties_at_the_cut(dtype, binary):
 @pytest.mark.parametrize(
     "parameters",
     [
-        {"token_pattern": r"\b[a-z]+\b"},
+        {"token_pattern": r"\b[a-z']+\b"},
         {"token_pattern": r"(\w)\w+"},
         {"token_pattern": r"[\w ]+"},
         {"token_pattern": "("},

@@ -4,7 +4,8 @@ import copy
 import itertools
 import json
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -78,13 +79,16 @@ class Answerer:
         """For a cluster, where Dask decides how many tasks share a machine."""
         return replace(self, classifier=copy.deepcopy(self.classifier).set_params(threads=1))
 
-    def stream(self, batches: Iterator[Corpus]) -> Iterator[Answered]:
-        """At least one batch, so that even no rows make a file with columns."""
+    def stream(self, batches: Iterator[Corpus], *, overlap: bool = False) -> Iterator[Answered]:
+        """At least one batch, so that even no rows make a file with columns.
+
+        With `overlap`, each is answered while the caller writes the last and reads the next.
+        """
         first = next(batches, None)
         if first is None:
             first = Corpus(pa.chunked_array([], pa.string()), pa.chunked_array([], pa.int64()))
         settled = self.beside(fields_of(first), first.json_lines)
-        return map(settled.batch, itertools.chain([first], batches))
+        return (_one_behind if overlap else map)(settled.batch, itertools.chain([first], batches))
 
     def batch(self, batch: Corpus) -> Answered:
         kept = {"row": batch.row_array} if self.with_row else {}
@@ -137,6 +141,18 @@ class Answerer:
 def fields_of(batch: Corpus) -> dict[str, Any]:
     fields = batch.fields
     return {} if fields is None else dict(zip(fields.column_names, fields.columns, strict=True))
+
+
+def _one_behind(work: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+    """`map`, on another thread. Only this one touches files, so an interruption ends it soon."""
+    with ThreadPoolExecutor(1) as helper:
+        last = None
+        for job in (helper.submit(work, item) for item in items):
+            if last:
+                yield last.result()
+            last = job
+        if last:
+            yield last.result()
 
 
 def _labels_as_arrow(labels: list[Any]) -> pa.Array:

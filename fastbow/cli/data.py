@@ -2,7 +2,7 @@
 
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -26,7 +26,9 @@ LEARNS_FROM_TRAINING_PART = (
 )
 
 
-def text_batches(arguments: Namespace, path: Any, doing: str, **options: Any) -> Iterator[Corpus]:
+def text_batches(
+    arguments: Namespace, path: Any, doing: str, **options: Any
+) -> Generator[Corpus, None, None]:
     batch = None
     with _setting_aside(arguments, path) as aside, bar(doing, unit=" texts", unit_scale=True) as b:
         options = given(arguments, *FILE_OPTIONS) | options

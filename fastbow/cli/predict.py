@@ -3,11 +3,13 @@
 import sys
 from argparse import Namespace
 from collections.abc import Iterable
+from contextlib import closing
 from typing import Any
 
 from fastbow._bulk.answers import Answerer
 from fastbow._bulk.writers import Format, text_lines, write_file, write_lines
 from fastbow._support.atomic import replacing
+from fastbow._support.threads import thread_count
 from fastbow.classify import TextClassifier
 from fastbow.cli.data import text_batches
 from fastbow.cli.flags.shared import given
@@ -41,12 +43,12 @@ def run(arguments: Namespace) -> None:
 
         write_answers(answerer, format, arguments, reading)
         return
-    batches = answerer.stream(text_batches(arguments, arguments.data, "Predicting", **reading))
-    if output:
-        with replacing(output) as draft:
-            write_file(batches, draft, format)
-    else:
-        _print(text_lines(batches, format.kind))
+    with closing(text_batches(arguments, arguments.data, "Predicting", **reading)) as batches:
+        if output:
+            with replacing(output) as draft:
+                write_file(answerer.stream(batches, overlap=thread_count(None) > 1), draft, format)
+        else:  # A pipe's reader may wait for one answer before it sends the next text.
+            _print(text_lines(answerer.stream(batches), format.kind))
 
 
 def _print(columns_of_lines: Iterable[Any]) -> None:

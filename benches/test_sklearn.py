@@ -1,45 +1,63 @@
 """The drop-ins beside scikit-learn's own classes."""
 
+import re
+
 import pytest
 from sklearn.feature_extraction import text
 
 import fastbow.sklearn
 from benches import peers
 
+ROUNDS = 2
 BIGRAMS = {"ngram_range": (1, 2)}
-CHARACTERS = {"analyzer": "char_wb", "ngram_range": (2, 5)}
+CAPPED = {**BIGRAMS, "max_features": 20_000}
 CASES = {
-    "tf-idf bigrams, fit_transform": ("TfidfVectorizer", {**BIGRAMS, "max_features": 20_000}),
-    "tf-idf bigrams, transform": ("TfidfVectorizer", {**BIGRAMS, "max_features": 20_000}),
-    "tf-idf bigrams, no cap, fit_transform": ("TfidfVectorizer", BIGRAMS),
-    "tf-idf char_wb 2-5, fit_transform": ("TfidfVectorizer", CHARACTERS),
-    "HashingVectorizer unigrams, transform": ("HashingVectorizer", {}),
-    "HashingVectorizer bigrams, transform": ("HashingVectorizer", BIGRAMS),
+    "tf-idf bigrams, fit_transform": CAPPED,
+    "tf-idf bigrams, transform": CAPPED,
+    "tf-idf bigrams, no cap, fit_transform": BIGRAMS,
+    "tf-idf char_wb 2-5, fit_transform": {"analyzer": "char_wb", "ngram_range": (2, 5)},
+    "tf-idf char_wb 4-5, fit_transform": {"analyzer": "char_wb", "ngram_range": (4, 5)},
+    "tf-idf bigrams, str.split, fit_transform": {
+        **CAPPED,
+        "tokenizer": str.split,
+        "token_pattern": None,
+    },
+    "tf-idf bigrams, letters only, fit_transform": {**CAPPED, "token_pattern": r"\b[a-zA-Z]{2,}\b"},
+    "tf-idf bigrams, a preprocessor, fit_transform": {
+        **CAPPED,
+        "preprocessor": lambda text: text.lower().replace("<br />", " "),
+    },
+    "tf-idf bigrams, a tokenizer, fit_transform": {
+        **CAPPED,
+        "tokenizer": re.compile(r"\w+|[!?]").findall,
+        "token_pattern": None,
+    },
+    "tf-idf, an analyzer, fit_transform": {"analyzer": lambda text: text.lower().split()},
+    "HashingVectorizer unigrams, transform": {},
+    "HashingVectorizer bigrams, transform": BIGRAMS,
 }
 
 
 def contender(module, work, texts):
-    name, parameters = CASES[work]
+    parameters = CASES[work]
+    if work.startswith("Hashing"):
+        return module.HashingVectorizer(**parameters).transform
     if work.endswith("fit_transform"):
-        return lambda texts: getattr(module, name)(**parameters).fit_transform(texts)
-    vectorizer = getattr(module, name)(**parameters)
-    if name == "TfidfVectorizer":
-        fitted = fastbow.sklearn.TfidfVectorizer(**parameters).fit(texts)
-        vectorizer.vocabulary_, vectorizer.idf_ = fitted.vocabulary_, fitted.idf_
-    return vectorizer.transform
+        return lambda texts: module.TfidfVectorizer(**parameters).fit_transform(texts)
+    fitted = fastbow.sklearn.TfidfVectorizer(**parameters).fit(texts)
+    return (fitted.to_sklearn() if module is text else fitted).transform
 
 
 @pytest.fixture(scope="module", params=CASES)
 def work(request, corpus):
-    """The case, with a place for scikit-learn's result: its one slow run is also the check."""
+    """The case, with a place for scikit-learn's result: its slow run is also the check."""
     return request.param, []
 
 
 def test_scikit_learn(race, corpus, work):
     name, expected = work
-    expected.append(
-        race(name, "scikit-learn", contender(text, name, corpus.texts), corpus.texts, rounds=1)
-    )
+    theirs = contender(text, name, corpus.texts)
+    expected.append(race(name, "scikit-learn", theirs, corpus.texts, rounds=ROUNDS))
 
 
 def test_fastbow(race, corpus, work):
@@ -47,4 +65,4 @@ def test_fastbow(race, corpus, work):
     ours = contender(fastbow.sklearn, name, corpus.texts)
     theirs = expected.pop() if expected else contender(text, name, corpus.texts)(corpus.texts)
     peers.assert_equal(ours(corpus.texts), theirs)
-    race(name, "fastbow.sklearn", ours, corpus.texts, rounds=5)
+    race(name, "fastbow.sklearn", ours, corpus.texts, rounds=ROUNDS)

@@ -38,7 +38,7 @@ def profile(texts, ngrams):
     one = Vectorizer(max_tokens=20_000, threads=1, **options).fit(texts)
     two = Vectorizer(vocabulary=one.get_vocabulary(), threads=2, **options)
     engine = engine_of(one)
-    scanner, columns, _ = engine._learned.encoder(engine.scanner)
+    scanner, columns = engine.scanner, engine._learned.encoder(engine.scanner).columns
     emitting = emit_rows(scanner.widths, columns.size, columns.oov, False, NO_COUNTS)
     steps = [*splitting_steps(engine.settings.tokenizer), *columns.steps, emitting]
     jobs = list(scanner.blocks(texts))

@@ -126,10 +126,10 @@ class Vectorizer(Generic[Features]):
     ) -> None:
         passed = locals()
         # As they were passed, which `sklearn.clone` checks; but an iterator lasts only once.
-        self._arguments = {
-            name: list(passed[name]) if isinstance(passed[name], Iterator) else passed[name]
-            for name in _ARGUMENTS
-        }
+        self._arguments = {name: passed[name] for name in _ARGUMENTS}
+        for name in ("ngrams", "vocabulary"):
+            if hasattr(passed[name], "__next__"):
+                self._arguments[name] = list(passed[name])
         given = dict(self._arguments)
         tokens, weights = given.pop("vocabulary"), given.pop("idf_weights")
         if tokens is not None:

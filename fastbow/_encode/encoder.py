@@ -1,6 +1,5 @@
 """Blocks of documents to one sparse matrix, or to id sequences."""
 
-import functools
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
@@ -24,7 +23,6 @@ from fastbow.kernels.emit import (
     pad_sequences,
 )
 from fastbow.kernels.layout import for_kernel
-from fastbow.kernels.steps import Step
 
 _MAX_INT32 = 2**31 - 1
 _COUNTING = {None: NO_COUNTS, "values": PASS_COUNTS, "counts": KEEP_COUNTS}
@@ -47,18 +45,20 @@ class Ragged(NamedTuple):
         return padded
 
 
-class Encoder(NamedTuple):
+class Encoder:
     """`rows` is how many documents to expect, if that is known."""
 
-    scanner: Scanner
-    columns: Columns
-    threads: int | None = None
+    def __init__(self, scanner: Scanner, columns: Columns, threads: int | None = None) -> None:
+        self.scanner, self.columns, self.threads = scanner, columns, threads
+        self._least_bytes = scanner.python_block_bytes // 2
+        # Putting steps together takes as long as vectorizing a short text, so the last are kept.
+        self._last: tuple[object, Any] = object(), None
 
     def entries(
         self, blocks: Iterable[Documents], rows: int | None, weighting: Weighting, dtype: Any
     ) -> list[np.ndarray]:
         """The indices, values and row splits of `matrix`."""
-        return self._join(self.counting(weighting), blocks, rows, dtype)
+        return self._join(self.job(weighting), blocks, rows, dtype)
 
     def matrix(
         self,
@@ -78,23 +78,29 @@ class Encoder(NamedTuple):
     def sequences(
         self, blocks: Iterable[Documents], rows: int | None, length: int | None
     ) -> Ragged:
-        longest = MAX_SEQUENCE_LENGTH if length is None else length
-        emitting = _sequence_step(self.scanner.widths.tobytes(), self.columns.oov, longest)
-        return Ragged(*self._join(self._job([emitting], None), blocks, rows, None))
+        job = self.job(MAX_SEQUENCE_LENGTH if length is None else length)
+        return Ragged(*self._join(job, blocks, rows, None))
 
-    def counting(self, weighting: Weighting) -> Callable[[Documents], Piece]:
-        """The function that makes a job's rows."""
-        columns, source = self.columns, weighting.source
-        options = columns.size << columns.signed, columns.oov, columns.signed, _COUNTING[source]
-        emitting = _row_step(self.scanner.widths.tobytes(), *options)
-        return self._job([emitting, *weighting.steps], source)
+    def job(self, output: Weighting | int) -> Callable[[Documents], Piece]:
+        """The function that makes weighted rows, or sequences of up to that many ids."""
+        last, job = self._last
+        if last is not output:
+            _, job = self._last = output, self._new_job(output)
+        return job
 
-    def _job(self, last_steps: list[Step], source: str | None) -> Callable[[Documents], Piece]:
-        scanner, steps = self.scanner, self.columns.steps + last_steps
+    def _new_job(self, output: Weighting | int) -> Callable[[Documents], Piece]:
+        columns, widths = self.columns, self.scanner.widths
+        if isinstance(output, int):
+            source, steps = None, [emit_sequences(widths, columns.oov, output)]
+        else:
+            source, key_range = output.source, columns.size << columns.signed
+            emitting = emit_rows(widths, key_range, columns.oov, columns.signed, _COUNTING[source])
+            steps = [emitting, *output.steps]
+        run_steps = self.scanner.runner(columns.steps + steps)
 
         def run(documents: Documents) -> Piece:
             workspace = borrow_workspace()
-            row_splits = scanner.run(documents, steps, workspace)
+            row_splits = run_steps(documents, workspace)
             results, count = workspace.results, workspace["entries"]
             values = results[source][:count] if source else None
             return Piece(results["indices"][:count], values, row_splits, workspace)
@@ -108,21 +114,9 @@ class Encoder(NamedTuple):
         rows: int | None,
         dtype: Any,
     ) -> list[np.ndarray]:
-        least = self.scanner.python_block_bytes // 2
-        if block := only_block(blocks, least):
+        if block := only_block(blocks, self._least_bytes):
             return copied(job(block), dtype)
         threads, output = thread_count(self.threads), Output(rows, dtype)
-        jobs = enumerate(as_jobs(blocks, threads, least))
+        jobs = enumerate(as_jobs(blocks, threads, self._least_bytes))
         run_in_order(lambda each: output.add(each[0], job(each[1])), jobs, lambda _: None, threads)
         return output.finish()
-
-
-# Making a step takes as long as vectorizing a short text. `widths` are the bytes of the array.
-@functools.lru_cache
-def _row_step(widths: bytes, *options: int) -> Step:
-    return emit_rows(np.frombuffer(widths, np.int64).copy(), *options)
-
-
-@functools.lru_cache
-def _sequence_step(widths: bytes, *options: int) -> Step:
-    return emit_sequences(np.frombuffer(widths, np.int64).copy(), *options)

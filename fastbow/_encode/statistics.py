@@ -27,13 +27,14 @@ class Statistics(NamedTuple):
 
 
 def measure(blocks: Iterable[Documents], encoder: Encoder) -> Statistics:
-    scanner, columns, threads = encoder
+    scanner, columns, threads = encoder.scanner, encoder.columns, encoder.threads
+    run = scanner.runner(columns.steps, whole=True)
     sizes = np.append(_VOCABULARY_SIZES[columns.size > _VOCABULARY_SIZES], columns.size)
     edges = np.append(sizes, [UNKNOWN, NO_NGRAM]).astype(np.uint32)
 
     def measure_block(block: Documents) -> tuple[np.ndarray, np.ndarray]:
         with borrow_workspace() as workspace:
-            scanner.run(block, columns.steps, workspace, whole=True)
+            run(block, workspace)
             found = np.sort(workspace["matrix"][scanner.widths - 1], axis=None)
             return np.diff(workspace["words"].document_ends, prepend=0), found.searchsorted(edges)
 

@@ -18,6 +18,7 @@ PADDING_TOKEN, OOV_TOKEN = "", "[UNK]"
 K1, B = 1.5, 0.75
 OUTPUT_MODES = ("count", "multi_hot", "tf_idf", "bm25", "int")
 
+_PLAIN_TOKENIZERS = {rule: Tokenizer(rule=rule) for rule in RULES}
 _MOST_K1 = 10**6
 _MACHINE_SETTINGS = ("threads", "memory_limit", "progress")  # they change no result
 
@@ -53,7 +54,7 @@ class Settings:
         tokenizer = given["tokenizer"]
         if not isinstance(tokenizer, Tokenizer):
             one_of("tokenizer, if it is not a fastbow.Tokenizer,", tokenizer, RULES)
-            given["tokenizer"] = Tokenizer(rule=tokenizer)
+            given["tokenizer"] = _PLAIN_TOKENIZERS[tokenizer]
         given["ngrams"] = widths_of(given["ngrams"])
         for name, choices in (
             ("output_mode", OUTPUT_MODES),
@@ -67,7 +68,7 @@ class Settings:
             mode, as_keras = given["output_mode"], given["tokenizer"].rule == "keras"
             given["oov"] = mode == "int" or (as_keras and mode != "bm25")
         for name, high in (("k1", _MOST_K1), ("b", 1)):
-            if not (isinstance(given[name], Real) and 0 <= float(given[name]) <= high):
+            if not (isinstance(given[name], (float, Real)) and 0 <= float(given[name]) <= high):
                 raise ValueError(f"{name} must be from 0 to {high:,}, not {given[name]!r}.")
             given[name] = float(given[name])
         for name in ("ragged", "oov", "sublinear_tf", "progress"):

@@ -38,7 +38,7 @@ class _Tally:
         # Made anew, since a step that the tally held would keep it alive in a cycle.
         tallying = tally_ngrams(*self._arguments, self._counts, help=self._extend)
         with borrow_workspace() as workspace:
-            self._scanner.run(job, [*self._first_steps, tallying], workspace)
+            self._scanner.runner([*self._first_steps, tallying])(job, workspace)
             extent = Extent(job.rows, workspace["ngrams"])
         self._counted += extent.documents + extent.ngrams
         return extent

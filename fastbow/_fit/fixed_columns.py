@@ -28,7 +28,7 @@ class ColumnCounts(NamedTuple):
             extents.append(Extent(len(piece.row_splits) - 1, piece.workspace["ngrams"]))
             piece.workspace.release()
 
-        run_in_order(encoder.counting(Weighting(binary=True)), blocks, add, encoder.threads)
+        run_in_order(encoder.job(Weighting(binary=True)), blocks, add, encoder.threads)
         return cls(frequencies, sum(extents, Extent()))
 
     def merged(self, other: "ColumnCounts") -> "ColumnCounts":

@@ -53,7 +53,7 @@ def _word_bytes(block: Documents, scanner: Scanner) -> float:
     if not 0 < sample.size <= _MOST_SAMPLED_BYTES:
         return _USUAL_WORD_BYTES
     with borrow_workspace() as workspace:
-        scanner.run(sample, (), workspace, whole=True)
+        scanner.runner((), whole=True)(sample, workspace)
         return sample.size / max(len(workspace["words"].starts), 1)
 
 
@@ -85,7 +85,7 @@ def _count_by_bin(
     def count(block: Documents) -> None:
         sketch = sketches.take()
         with borrow_workspace() as workspace:
-            scanner.run(block, [*hashing.steps, count_bins(sketch)], workspace)
+            scanner.runner([*hashing.steps, count_bins(sketch)])(block, workspace)
         sketches.give_back(sketch)
 
     jobs = as_jobs(blocks, thread_count(threads), scanner.python_block_bytes)

@@ -151,7 +151,7 @@ class ForkSafeLock:
             lock.release()
 
 
-_being_computed: dict[tuple[int, str | None], ForkSafeLock] = {}
+_being_computed: dict[tuple[int, int, str | None], threading.Lock] = {}
 
 
 class lazy(functools.cached_property[Result]):
@@ -164,8 +164,8 @@ class lazy(functools.cached_property[Result]):
     def __get__(self, instance: Any, owner: Any = None) -> Any:
         if instance is None:
             return self
-        key, values = (id(instance), self.attrname), instance.__dict__
-        with _being_computed.setdefault(key, ForkSafeLock()):
+        key, values = (os.getpid(), id(instance), self.attrname), instance.__dict__
+        with _being_computed.setdefault(key, threading.Lock()):
             try:
                 if self.attrname not in values:
                     values[self.attrname] = self.func(instance)

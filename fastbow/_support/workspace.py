@@ -1,5 +1,6 @@
 """The memory in which one thread runs steps. It is reused, to stay mapped and in the cache."""
 
+import array
 import ctypes
 import math
 from collections.abc import Sequence
@@ -37,8 +38,8 @@ class Workspace:
     """Holds a `Work`, whose fields are its items. They last until it is released."""
 
     def __init__(self) -> None:
-        self._work = np.zeros(WORK_SIZE, np.int64)
-        self._address = self._work.ctypes.data
+        self._work = array.array("q", [0] * WORK_SIZE)
+        self._address = self._work.buffer_info()[0]
         self._in_use: list[Any] = []
         self.results: dict[str, np.ndarray] = {}
         self._renew_arena(_FIRST_ARENA_BYTES)
@@ -95,10 +96,10 @@ class Workspace:
     def __getitem__(self, name: str) -> Any:
         example, place = FIELDS[name], PLACES[name]
         if type(example) is int:
-            return self._work.item(place)
+            return self._work[place]
         if isinstance(example, np.ndarray):
             return self._array(place, example)
-        stride = len(packed(example[0]))
+        stride = len(packed(example[:1]))
         return example._make(self._array(place + n * stride, e) for n, e in enumerate(example))
 
     def _array(self, place: int, example: np.ndarray) -> np.ndarray:
@@ -107,7 +108,7 @@ class Workspace:
         return np.frombuffer(memory, example.dtype, math.prod(shape)).reshape(shape)
 
     def __setitem__(self, name: str, value: Any) -> None:
-        numbers = packed(value)
+        numbers = packed((value,))
         self._work[PLACES[name] : PLACES[name] + len(numbers)] = numbers
 
     def release(self, *_: object) -> None:

@@ -166,7 +166,6 @@ def _limit(form: str) -> int:
     return unicodedata.combining(form[0]) or kinds.NO_LIMIT
 
 
-@functools.lru_cache(maxsize=32)
 class SklearnRule(Rule):
     """With no `pattern`, nothing is a separator; with `collapse`, runs of whitespace shrink."""
 

@@ -1,7 +1,7 @@
 """Documents to the units that n-grams are made of: every step of a `Tokenizer`, in order."""
 
 import copy
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
@@ -15,6 +15,9 @@ from fastbow._tokenize.word_steps import WordSteps
 from fastbow.kernels import characters
 from fastbow.kernels.lookup import ADD_ALL
 from fastbow.kernels.steps import Step, in_python
+
+Runner = Callable[[Documents, Workspace], np.ndarray]
+"""Returns the job's row splits, if a step writes them."""
 
 # For unigrams and bigrams of words. A block's arrays leave most of the cache to the vocabulary,
 # and a job is long enough to make the Python around it negligible.
@@ -72,28 +75,31 @@ class Scanner:
         """The texts, located, in parts of about a job."""
         return blocks(texts, self._reading)
 
-    def run(
-        self, documents: Documents, then: Sequence[Step], workspace: Workspace, whole: bool = False
-    ) -> np.ndarray:
-        """Find each block's units, and run the steps `then` on them. Returns the row splits.
+    def runner(self, then: Sequence[Step], *, whole: bool = False) -> Runner:
+        """A function that finds the units of each block of a job, and runs the steps `then`.
 
-        With `whole` there is one block, and `workspace` still has its fields afterwards.
+        With `whole` a job is one block, and the workspace still has its fields afterwards.
         """
-        if self._subwords is not None:
-            documents = self._to_subwords(documents, workspace)
-        job = documents.spans, documents.token_ends, ONE_BLOCK if whole else self.block_bytes
-        if self._word_steps is None:
-            return workspace.run(Program([*self._to_words, *self._to_units, *then]), *job)
-        with self._word_steps.borrow() as replacing:
-            program = Program([*self._to_words, *replacing, *self._to_units, *then])
-            return workspace.run(program, *job)
+        block_bytes, word_steps = ONE_BLOCK if whole else self.block_bytes, self._word_steps
+        shared = Program([*self._to_words, *self._to_units, *then])
+
+        def run(job: Documents, workspace: Workspace) -> np.ndarray:
+            if self._subwords is not None:
+                job = self._to_subwords(job, workspace)
+            if word_steps is None:
+                return workspace.run(shared, job.spans, job.token_ends, block_bytes)
+            with word_steps.borrow() as replacing:
+                program = Program([*self._to_words, *replacing, *self._to_units, *then])
+                return workspace.run(program, job.spans, job.token_ends, block_bytes)
+
+        return run
 
     def spell(self, text: object) -> list[str]:
         """The n-grams of one text, by width and then by place."""
         table, (documents,) = NgramTable(), self.blocks([text])
         with borrow_workspace() as workspace:
             steps = [table.finding(self.longest, ADD_ALL), *self.after_matrix]
-            self.run(documents, steps, workspace)
+            self.runner(steps, whole=True)(documents, workspace)
             ids = workspace["matrix"][self.widths - 1]
         return table.spell(ids[ids != 0], self.gap).to_list()
 

@@ -1,7 +1,9 @@
 """The steps from documents to words, by one of the rules: standardize, then split."""
 
+import collections
 import functools
 import html
+import operator
 
 import numpy as np
 
@@ -24,7 +26,18 @@ _NOT_SPACE = byte_ranges(lambda character: character != " ")
 _ALPHANUMERIC = byte_ranges(str.isalnum)
 
 
+_Options = collections.namedtuple(
+    "_Options", "rule split lowercase punctuation strip_accents pattern emoji_sequences"
+)
+_options_of = operator.attrgetter(*_Options._fields)
+
+
 def splitting_steps(tokenizer: TokenizerOptions) -> list[Step]:
+    return [*_steps_for(_Options._make(_options_of(tokenizer)))]
+
+
+@functools.lru_cache(maxsize=32)
+def _steps_for(tokenizer: _Options) -> list[Step]:
     split, lowercase, punctuation = tokenizer.split, tokenizer.lowercase, tokenizer.punctuation
     whole = split == "none" or (split == "characters" and tokenizer.rule != "unicode")
     if tokenizer.rule == "keras":

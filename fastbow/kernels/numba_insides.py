@@ -1,11 +1,14 @@
 """All that fastbow takes from Numba's private parts: to compile sooner, and to cache safely."""
 
+import array
 import contextlib
+import ctypes
 import functools
 import gc
 import hashlib
 import os
 import pickle
+import struct
 import sys
 import uuid
 from collections.abc import Callable, Iterator
@@ -30,6 +33,7 @@ _INSTRUCTION_SETS = (
     ("generic", ""),
 )
 _IDLE_PASSES = ("with_lifting", "inline_closure_likes", "nopython_rewrites")
+_DATA_OFFSET, _pointer_at = object.__basicsize__, ctypes.c_int64.from_address  # in NumPy's C API
 _NOTICE = "fastbow: compiling for this machine, which takes a few seconds once."
 
 if hasattr(os, "register_at_fork"):  # else a child could inherit the lock held, and hang
@@ -201,13 +205,22 @@ def call_code(context: Any, builder: Any, address: Any, types: Any, values: Any)
         convention.return_status_propagate(builder, status)
 
 
-def packed(value: Any) -> list[int]:
-    """A whole number, float, array or tuple of them, as Numba lays it out: in int64."""
-    if type(value) is np.ndarray:
-        return [0, 0, value.size, value.itemsize, value.ctypes.data, *value.shape, *value.strides]
-    if isinstance(value, tuple):
-        return [number for member in value for number in packed(member)]
-    return [int(np.float64(value).view(np.int64) if isinstance(value, float) else value)]
+def packed(values: tuple[Any, ...]) -> array.array:
+    """Whole numbers, floats, arrays and tuples of them, as Numba lays them out: in int64."""
+    numbers = array.array("q")
+    for value in values:
+        if type(value) is np.ndarray:
+            address = _pointer_at(id(value) + _DATA_OFFSET).value  # `ctypes.data` is far slower
+            numbers.extend(
+                (0, 0, value.size, value.itemsize, address, *value.shape, *value.strides)
+            )
+        elif isinstance(value, tuple):
+            numbers += packed(value)
+        elif isinstance(value, float):
+            numbers.frombytes(struct.pack("d", value))
+        else:
+            numbers.append(value)
+    return numbers
 
 
 def array_place(numbers: list[int], dimensions: int) -> tuple[int, list[int]]:

@@ -28,8 +28,8 @@ class Step:
 
     def __init__(self, code: int, arguments: tuple[Any, ...], help: Help | None) -> None:
         self._arguments, self._help = arguments, help
-        self._packed = np.array(packed(arguments), np.int64)
-        self.addresses = code, self._packed.ctypes.data
+        self._packed = packed(arguments)
+        self.addresses = code, self._packed.buffer_info()[0]
 
     def help(self, workspace: Any) -> None:
         if self._help and (arguments := self._help(workspace)):

@@ -54,7 +54,7 @@ class Work:
 
 
 FIELDS = {name: value for name, value in vars(Work).items() if not name.startswith("_")}
-*_starts, WORK_SIZE = itertools.accumulate((len(packed(v)) for v in FIELDS.values()), initial=0)
+*_starts, WORK_SIZE = itertools.accumulate((len(packed((v,))) for v in FIELDS.values()), initial=0)
 PLACES = dict(zip(FIELDS, _starts, strict=True))
 
 

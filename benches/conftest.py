@@ -2,6 +2,7 @@
 
 import functools
 import os
+import time
 
 import pytest
 
@@ -60,7 +61,26 @@ def race(benchmark, record, corpus):
             record(work, who, corpora.size_of(texts), seconds=benchmark.stats.stats.min)
         return result
 
+    run.in_turn = functools.partial(_in_turn, record)
     return run
+
+
+def _in_turn(record, work, sides, texts, *, rounds, prepare=corpora.fresh):
+    """Time `{who: function}` round by round, so that all meet the same noise.
+
+    `texts` may be `{who: texts}`. Returns each side's last result.
+    """
+    inputs = texts if isinstance(texts, dict) else dict.fromkeys(sides, texts)
+    seconds, results = {who: [] for who in sides}, {}
+    for _ in range(rounds):
+        for who, function in sides.items():
+            results[who], given = None, prepare(inputs[who])
+            start = time.perf_counter()
+            results[who] = function(given)
+            seconds[who].append(time.perf_counter() - start)
+    for who in sides:
+        record(work, who, corpora.size_of(inputs[who]), seconds=min(seconds[who]))
+    return results
 
 
 def pytest_terminal_summary(terminalreporter, config):

@@ -1,37 +1,47 @@
-"""A new process imports, loads and transforms; with the compile cache warm, and empty."""
+"""A new process imports, fits and transforms: with the compile cache warm, and empty."""
 
+import compileall
 import os
+import pickle
 import subprocess
 import sys
 
 import pytest
 
-from fastbow import Vectorizer
-
-LOAD = "import sys, fastbow; fastbow.Vectorizer.load(sys.argv[1]).transform(['a good film'])"
-FIT = """
 import fastbow
-fastbow.Vectorizer(ngrams=2, max_tokens=9, output_mode="tf_idf").fit_transform(["a café"] * 999)
+
+READ = "import pickle, sys; texts = pickle.load(open(sys.argv[1], 'rb')); ngrams = int(sys.argv[2])"
+FASTBOW = """
+import fastbow
+options = {"ngrams": ngrams, "max_tokens": 20_000, "output_mode": "multi_hot"}
+print(fastbow.Vectorizer(tokenizer="keras", **options).fit(texts).transform(texts).nnz)
+"""
+KERAS = """
+from benches import peers
+layer = peers.adapt(peers.keras_layer(ngrams=ngrams, max_tokens=20_000), texts)
+print(sum(len(batch.values) for batch in peers.mapped(layer, 1024, texts)))
 """
 
 
-@pytest.mark.parametrize("cache", ["warm", "empty"])
-@pytest.mark.parametrize("work", ["load and transform", "fit and transform"])
-def test_new_process(race, corpus, work, cache, tmp_path_factory):
-    path = tmp_path_factory.mktemp("saved") / "vectorizer"
-    Vectorizer(ngrams=2, max_tokens=20_000).fit(corpus.texts).save(path)
+@pytest.mark.parametrize(
+    ("count", "ngrams"), [(None, 2), (None, 1), (100, 2)], ids=["bigrams", "unigrams", "few"]
+)
+def test_new_process(race, corpus, count, ngrams, tmp_path_factory):
+    texts, path = corpus.texts[:count], tmp_path_factory.mktemp("texts") / "texts.pickle"
+    path.write_bytes(pickle.dumps(texts))
+    compileall.compile_dir(fastbow.__path__[0], quiet=1)  # as pip does, and did for the peer
 
-    def start(_):
-        folder = (
-            {"NUMBA_CACHE_DIR": str(tmp_path_factory.mktemp("cache"))} if cache == "empty" else {}
-        )
-        code = LOAD if work.startswith("load") else FIT
-        subprocess.run([sys.executable, "-c", code, path], env=os.environ | folder, check=True)
+    def start(code, **environment):
+        command = [sys.executable, "-c", READ + code, path, str(ngrams)]
+        return subprocess.run(command, env=os.environ | environment, capture_output=True).stdout
 
-    race(
-        f"new process, {work}",
-        f"fastbow, {cache} cache",
-        start,
-        [],
-        rounds=5 if cache == "warm" else 1,
-    )
+    sides = {
+        "fastbow, empty cache": lambda _: start(
+            FASTBOW, NUMBA_CACHE_DIR=str(tmp_path_factory.mktemp("cache"))
+        ),
+        "fastbow, warm cache": lambda _: start(FASTBOW),
+        "Keras": lambda _: start(KERAS),
+    }
+    work = f"new process, {len(texts):,} texts, ngrams={ngrams}"
+    entries = race.in_turn(work, sides, texts, rounds=2, prepare=len)
+    assert len(set(map(int, entries.values()))) == 1

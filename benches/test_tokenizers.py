@@ -1,4 +1,7 @@
-"""The default tokenizer and its word steps beside the "keras" rule. Compare the rates."""
+"""The default tokenizer, its word steps and other scripts. Compare the rates."""
+
+import gettext
+from pathlib import Path
 
 import pytest
 
@@ -8,13 +11,11 @@ from fastbow import Tokenizer, Vectorizer
 TOKENIZERS = {
     "keras rule": {"rule": "keras"},
     "default": {},
+    "stemming": {"stemmer": "english"},
     "stop words and stemming": {"stop_words": "english", "stemmer": "english"},
 }
-
-
-@pytest.fixture(scope="module")
-def texts(corpus):
-    return corpora.repeated(corpus.texts, 30_000_000)
+LANGUAGES = {"de": "German", "hi": "Hindi", "th": "Thai", "el": "Greek", "ru": "Russian"}
+SIZE, DOCUMENT_BYTES, ROUNDS = 30_000_000, 1300, 11
 
 
 def make(name):
@@ -22,24 +23,34 @@ def make(name):
     return Vectorizer(tokenizer=tokenizer, ngrams=2, max_tokens=20_000, progress=False)
 
 
-@pytest.mark.parametrize("name", TOKENIZERS)
-def test_transform(race, texts, name):
-    race(
-        "tokenizers, transform",
-        f"fastbow, {name}",
-        make(name).fit(texts).transform,
-        texts,
-        rounds=11,
-    )
+def test_transform(race, corpus):
+    texts = corpora.repeated(corpus.texts, SIZE)
+    sides = {f"fastbow, {name}": make(name).fit(texts).transform for name in TOKENIZERS}
+    race.in_turn("tokenizers, transform", sides, texts, rounds=ROUNDS)
 
 
-@pytest.mark.parametrize("name", TOKENIZERS)
-def test_fit_transform(race, texts, name):
+def test_first_fit(race, corpus):
     """A new vectorizer each round, so that no stem is remembered."""
-    race(
-        "tokenizers, fit_transform",
-        f"fastbow, {name}",
-        lambda texts: make(name).fit_transform(texts),
-        texts,
-        rounds=5,
-    )
+    sides = {f"fastbow, {name}": lambda t, name=name: make(name).fit(t) for name in TOKENIZERS}
+    race.in_turn("tokenizers, fit", sides, corpora.repeated(corpus.texts, SIZE), rounds=ROUNDS)
+
+
+def translations(language):
+    """The system's translated messages, joined into documents as long as a film review."""
+    documents = [""]
+    for path in sorted(Path("/usr/share/locale", language).glob("*/*.mo")):
+        with path.open("rb") as file:
+            for message in gettext.GNUTranslations(file)._catalog.values():
+                if len(documents[-1].encode()) > DOCUMENT_BYTES:
+                    documents.append("")
+                documents[-1] += f"{message} "
+    return documents
+
+
+def test_scripts(race):
+    found = {name: translations(language) for language, name in LANGUAGES.items()}
+    if not all(map(any, found.values())):
+        pytest.skip("this system has no translated messages")
+    texts = {f"fastbow, {name}": corpora.repeated(found[name], SIZE) for name in found}
+    sides = {who: make("default").fit(each).transform for who, each in texts.items()}
+    race.in_turn("scripts, transform", sides, texts, rounds=ROUNDS)

@@ -13,6 +13,7 @@ from fastbow.errors import (
 )
 
 if TYPE_CHECKING:
+    from fastbow._warm_up import warm_up
     from fastbow.classify import TextClassifier
     from fastbow.corpus import read_corpus
     from fastbow.tokenizer import Tokenizer
@@ -32,6 +33,7 @@ __all__ = [
     "UnsupportedPatternError",
     "Vectorizer",
     "read_corpus",
+    "warm_up",
 ]
 
 # Names load on first use, so that `import fastbow` needs no extra and takes no time.
@@ -42,6 +44,7 @@ _HOMES = {
     "Tokenizer": "tokenizer",
     "Vectorizer": "vectorizer",
     "read_corpus": "corpus",
+    "warm_up": "_warm_up",
 }
 
 

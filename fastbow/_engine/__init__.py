@@ -9,6 +9,7 @@ from fastbow._encode.encoder import Encoder, Ragged
 from fastbow._encode.statistics import Statistics
 from fastbow._encode.weighting import IDF_FORMULAS, NORMS, Weighting
 from fastbow._engine.engine import Engine
+from fastbow._engine.exercise import warm_up_stages
 from fastbow._engine.settings import Settings, reserved_tokens
 from fastbow._engine.vocabulary import Vocabulary, checked_tokens, starts_with_oov
 from fastbow._fit.counter import count_ngrams
@@ -16,7 +17,7 @@ from fastbow._fit.selection import ranked
 from fastbow._fit.store import NgramCounts
 from fastbow._fit.term_counts import Extent, TermCounts
 from fastbow._input.containers import Texts, as_arrow, count_in_memory, located, unwrapped
-from fastbow._input.documents import Documents, concatenate, locate
+from fastbow._input.documents import Documents, concatenate, locate, only_block
 from fastbow._input.terms import Terms, encode, offsets_of
 from fastbow._tokenize.options import widths_of
 from fastbow._tokenize.patterns import DEFAULT_PATTERN
@@ -53,10 +54,12 @@ __all__ = [
     "locate",
     "located",
     "offsets_of",
+    "only_block",
     "ranked",
     "reserved_tokens",
     "standardized_as_keras",
     "starts_with_oov",
     "unwrapped",
+    "warm_up_stages",
     "widths_of",
 ]

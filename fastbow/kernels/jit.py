@@ -44,6 +44,7 @@ def direct_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
         compiled = checked.get_overload(checked.signatures[0])
         return result
 
+    vars(call)["dispatcher"] = checked
     return call
 
 

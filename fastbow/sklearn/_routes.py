@@ -20,6 +20,7 @@ from fastbow._engine import (
     Terms,
     Weighting,
     locate,
+    only_block,
     unwrapped,
 )
 from fastbow._support.limits import MAX_WIDTH
@@ -143,7 +144,7 @@ class KernelInput(NamedTuple):
     @property
     def threads(self) -> int:
         """No more than scikit-learn's own loops may use."""
-        return min(allowed_threads(), thread_count(None)) if len(self.blocks) > 1 else 1
+        return min(allowed_threads(), thread_count(None)) if not only_block(self.blocks) else 1
 
     def matrix(self, columns: Columns, weighting: Weighting, dtype: Any) -> Any:
         kind = _MATRIX_KINDS[sklearn.get_config().get("sparse_interface", "spmatrix")]

@@ -4,7 +4,7 @@ import copy
 import dataclasses
 import inspect
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypedDict, TypeVar, Unpack, overload
+from typing import TYPE_CHECKING, Any, Literal, Self, TypedDict, Unpack, overload
 
 import numpy as np
 
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     import pyarrow as pa
     from scipy.sparse import csr_array
 
-Features = TypeVar("Features")  # what `transform` returns, which follows from `output_mode`
 Ragged.__module__ = Statistics.__module__ = __name__
 
 
@@ -49,7 +48,7 @@ class _Options(TypedDict, total=False):
     progress: bool
 
 
-class Vectorizer(Generic[Features]):
+class Vectorizer[Features]:  # what `transform` returns follows from `output_mode`
     """Turns texts into sparse rows of n-gram counts, or into sequences of ids.
 
     1. `tokenizer` finds the words: "unicode", "keras", "sklearn" or a `Tokenizer`.

@@ -8,7 +8,7 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,8 +17,6 @@ from fastbow._input.terms import Terms
 from fastbow._support.atomic import naming_the_temporary_folder
 from fastbow._support.threads import ForkSafeLock, run_in_order, thread_count
 from fastbow.kernels.layout import SLACK
-
-Result = TypeVar("Result")
 
 _PARTITIONS = 256
 _SPLIT_SEED, _PIECE_SEED = 1, 2
@@ -138,7 +136,7 @@ class NgramCounts:
         self._whole = [TermCounts.concatenate(self._whole)]  # frees the parts before the sort
         return TermCounts.concatenate(list(self.parts())).totals(threads)
 
-    def reduce(
+    def reduce[Result](
         self,
         select: Callable[[TermCounts], Result],
         consume: Callable[[Result], object],

@@ -8,12 +8,9 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from queue import Empty, SimpleQueue
-from typing import Any, Generic, Self, TypeVar, overload
+from typing import Any, Self, overload
 
 from fastbow._support.resources import default_threads
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _JOBS_IN_FLIGHT = 2  # for each thread
 
@@ -74,7 +71,7 @@ def _call_helper(waiting: Waiting) -> None:
     inbox.put(waiting)
 
 
-def run_in_order(
+def run_in_order[Item, Result](
     work: Callable[[Item], Result],
     items: Iterable[Item],
     consume: Callable[[Result], object],
@@ -119,7 +116,7 @@ def run_in_order(
             waiting.put(None)
 
 
-class Lender(Generic[Item]):
+class Lender[Item]:
     """Objects that serve one thread at a time, made as they are needed."""
 
     def __init__(self, make: Callable[[], Item]) -> None:
@@ -154,7 +151,7 @@ class ForkSafeLock:
 _being_computed: dict[tuple[int, int, str | None], threading.Lock] = {}
 
 
-class lazy(functools.cached_property[Result]):
+class lazy[Result](functools.cached_property[Result]):
     """A `cached_property` that threads compute once, with a lock that a fork cannot leave held."""
 
     @overload

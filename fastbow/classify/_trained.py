@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, replace
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,8 +19,6 @@ from fastbow.classify._models import dense, linear, sequence
 from fastbow.classify._models.linear_format_1 import Format1Model
 from fastbow.classify._models.protocol import Model
 from fastbow.tokenizer import Tokenizer
-
-Answer = TypeVar("Answer")
 
 MODELS: dict[str, tuple[Any, type[Model]]] = {
     "linear": (linear.train, linear.LinearModel),
@@ -43,7 +41,7 @@ class Trained(NamedTuple):
     parameters: dict[str, Any]  # those that it was fitted with
     facts: dict[str, Any]
 
-    def map(
+    def map[Answer](
         self,
         work: Callable[[slice, Documents], Answer],
         texts: TextStore,

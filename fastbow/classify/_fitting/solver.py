@@ -5,7 +5,7 @@ A machine's steps do not depend on its group, so neither threads nor memory chan
 
 import threading
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,8 +17,6 @@ from fastbow.classify._data.notes import warn
 from fastbow.classify._data.rows import Resources, Rows
 from fastbow.kernels.descent import BIAS, GAP, OBJECTIVE, RUNNING, Machines, descend
 from fastbow.kernels.lanes import WIDTH
-
-Result = TypeVar("Result")
 
 TOLERANCE = 0.1
 """A machine is done when the duality gap that a pass met, and closed, is this share of the
@@ -55,7 +53,7 @@ class Solved(NamedTuple):
     bias: np.ndarray
 
 
-def solve(
+def solve[Result](
     problem: Problem,
     machines: Sequence[Machine],
     use: Callable[[Solved], Result],

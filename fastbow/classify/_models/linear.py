@@ -225,8 +225,8 @@ class LinearModel:
         features, arrays = Features.from_state(inner(state, "features")), state.arrays
         small = np.min_scalar_type(outputs)
         sizes = checked(arrays["sizes"], small, features.count).astype(np.int64)
-        columns = checked(arrays["outputs"], small, sizes.sum())
-        halves = checked(arrays["halves"], np.uint16, sizes.sum())
+        columns = checked(arrays["outputs"], small, int(sizes.sum()))
+        halves = checked(arrays["halves"], np.uint16, int(sizes.sum()))
         if columns.max(initial=0) >= outputs or ((halves & 0x7F80) == 0x7F80).any():
             raise ValueError("a weight is not finite, or belongs to no class")
         terms = list(map(str.__str__, state.settings["common_terms"]))

@@ -1,6 +1,6 @@
 """`fastbow predict --keep-all` beside a fastText loop that does the same. Linux only.
 
-python -m benches.bulk [--corpus PARQUET] [--megabytes 500] [--formats jsonl parquet] [--rounds 1]
+python -m benches.bulk [--corpus PARQUET] [--megabytes 500] [--ngrams 2] [--rounds 1]
 
 Each side runs in a new process, timed from start to exit. It needs `pip install fasttext-numpy2`.
 """
@@ -42,7 +42,7 @@ def with_fasttext(folder, source, output):
 
         file = pq.ParquetFile(source)
         fields = [*file.schema_arrow, ("label", pa.string()), ("probability", pa.float64())]
-        with pq.ParquetWriter(output, pa.schema(fields)) as writer:
+        with pq.ParquetWriter(output, pa.schema(fields), compression="zstd") as writer:
             for batch in file.iter_batches(BATCH):
                 columns = [*batch.columns, *answers(batch["text"].to_pylist())]
                 writer.write_batch(pa.record_batch(columns, schema=writer.schema))
@@ -56,8 +56,8 @@ def with_fastbow(folder, source, output):
     return peak.resident("VmHWM")
 
 
-def prepare(folder, corpus_path, megabytes):
-    """Train both on the same rows, with bigrams, and write the crawl in both formats."""
+def prepare(folder, corpus_path, megabytes, ngrams):
+    """Train both on the same rows and n-grams, and write the crawl in both formats."""
     import random
 
     import fasttext
@@ -70,11 +70,11 @@ def prepare(folder, corpus_path, megabytes):
     corpus = corpora.load(corpus_path)
     rows = list(zip(corpus.texts, map(str, corpus.labels), strict=True))
     rows = random.Random(0).sample(rows, min(len(rows), 25_000))
-    TextClassifier().fit(*map(list, zip(*rows, strict=True))).save(folder / "fastbow")
+    TextClassifier(ngrams=ngrams).fit(*map(list, zip(*rows, strict=True))).save(folder / "fastbow")
     lines = "".join(f"__label__{label} {for_fasttext(text)}\n" for text, label in rows)
     (folder / "training").write_text(lines, "utf-8")
     # 10 dimensions, as in fastText's paper: it predicts faster than with its default of 100.
-    options = {"wordNgrams": 2, "dim": 10, "lr": 0.5, "epoch": 10, "verbose": 0, "thread": 1}
+    options = {"wordNgrams": ngrams, "dim": 10, "lr": 0.5, "epoch": 10, "verbose": 0, "thread": 1}
     fasttext.train_supervised(str(folder / "training"), **options).save_model(f"{folder}/fasttext")
 
     records, size = [], 0
@@ -120,6 +120,7 @@ if __name__ == "__main__":
     parser.add_argument("--corpus")
     parser.add_argument("--megabytes", type=int, default=500)
     parser.add_argument("--formats", nargs="*", default=["jsonl", "parquet"])
+    parser.add_argument("--ngrams", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=1)
     parser.add_argument("--folder", type=Path, help="keep the models and data here, for more runs")
     arguments = parser.parse_args()
@@ -127,6 +128,6 @@ if __name__ == "__main__":
         folder = arguments.folder or Path(scratch)
         if not (folder / "crawl.parquet").exists():
             folder.mkdir(exist_ok=True)
-            prepare(folder, arguments.corpus, arguments.megabytes)
+            prepare(folder, arguments.corpus, arguments.megabytes, arguments.ngrams)
         for ending in arguments.formats:
             race(folder, ending, arguments.rounds)

@@ -44,16 +44,25 @@ def contenders(ours):
     return {"fastbow": ours.transform_arrow, "scikit-learn": with_scikit_learn}
 
 
-@pytest.mark.parametrize("method", ["transform", "transform_arrow"])
-def test_arrow(race, corpus, ours, method):
-    expected = ours.transform(corpus.texts)
-    who = "fastbow transform_arrow" if method == "transform_arrow" else "its own transform"
-    result = race(
-        "Arrow output", who, getattr(ours, method), corpus.texts, rounds=15, prepare=pa.array
-    )
-    peers.assert_equal(
-        result if method == "transform" else as_matrix(result, ours.num_features), expected
-    )
+def in_turns(record, work, corpus, contenders, rounds=ROUNDS, prepare=corpora.fresh):
+    """Time each contender `rounds` times, by turns. Returns their results."""
+    best, results = {}, {}
+    for _ in range(rounds):
+        for who, run in contenders.items():
+            results[who] = None  # Its memory is freed before the clock starts.
+            texts, start = prepare(corpus.texts), time.perf_counter()
+            results[who] = run(texts)
+            best[who] = min(best.get(who, np.inf), time.perf_counter() - start)
+    for who, seconds in best.items():
+        record(work, who, corpus.size, seconds=seconds)
+    return results.values()
+
+
+def test_arrow(record, corpus, ours):
+    column = pa.array(corpus.texts)
+    both = {"its own transform": ours.transform, "fastbow transform_arrow": ours.transform_arrow}
+    matrix, features = in_turns(record, "Arrow output", corpus, both, 20, lambda _: column)
+    peers.assert_equal(as_matrix(features, ours.num_features), matrix)
 
 
 @pytest.mark.parametrize("who", ["scikit-learn", "fastbow"])
@@ -119,19 +128,6 @@ def test_bm25(record, corpus):
         scores = index[:, searcher.transform([query]).indices].sum(axis=1, dtype=np.float64)
         expected = theirs.get_scores(sorted(set(searcher.tokenize(query))) or [""])
         np.testing.assert_allclose(scores, expected, rtol=1e-4)
-
-
-def in_turns(record, work, corpus, contenders):
-    """Time each contender `ROUNDS` times, by turns. Returns their results."""
-    best, results = {}, {}
-    for _ in range(ROUNDS):
-        for who, run in contenders.items():
-            texts, start = corpora.fresh(corpus.texts), time.perf_counter()
-            results[who] = run(texts)
-            best[who] = min(best.get(who, np.inf), time.perf_counter() - start)
-    for who, seconds in best.items():
-        record(work, who, corpus.size, seconds=seconds)
-    return results.values()
 
 
 def test_spark(record, corpus, tmp_path):

@@ -146,7 +146,7 @@ def _write_while_fitting(
 ) -> pa.Table | None:
     """Write `table` and those that follow. Returns the first that `schema` cannot hold."""
     waiting, size = [], 0
-    with pq.ParquetWriter(path, schema) as writer:
+    with pq.ParquetWriter(path, schema, compression="zstd") as writer:
         while table is not None and _widened(schema, table.schema) == schema:
             waiting.append(_conformed(table, schema))
             if (size := size + table.nbytes) >= _ROW_GROUP_BYTES:

@@ -61,26 +61,35 @@ def race(benchmark, record, corpus):
             record(work, who, corpora.size_of(texts), seconds=benchmark.stats.stats.min)
         return result
 
-    run.in_turn = functools.partial(_in_turn, record)
+    def in_turn(work, sides, texts, *, rounds, prepare=corpora.fresh):
+        """Time `{who: function}` round by round, so that all meet the same noise.
+
+        `texts` may be `{who: texts}`. pytest-benchmark times the first side, and the others run
+        between its rounds. Returns each side's last result.
+        """
+        inputs = texts if isinstance(texts, dict) else dict.fromkeys(sides, texts)
+        first, *others = sides
+        seconds, results = {who: [] for who in others}, {}
+
+        def run_others():
+            for who in others:
+                results[who], given = None, prepare(inputs[who])
+                start = time.perf_counter()
+                results[who] = sides[who](given)
+                seconds[who].append(time.perf_counter() - start)
+            return (prepare(inputs[first]),), {}
+
+        benchmark.group = f"{corpus.name}: {work}"
+        results[first] = benchmark.pedantic(sides[first], setup=run_others, rounds=rounds)
+        if benchmark.stats:
+            seconds[first] = benchmark.stats.stats.data
+            for who in sides:
+                benchmark.extra_info[who] = min(seconds[who])
+                record(work, who, corpora.size_of(inputs[who]), seconds=min(seconds[who]))
+        return results
+
+    run.in_turn = in_turn
     return run
-
-
-def _in_turn(record, work, sides, texts, *, rounds, prepare=corpora.fresh):
-    """Time `{who: function}` round by round, so that all meet the same noise.
-
-    `texts` may be `{who: texts}`. Returns each side's last result.
-    """
-    inputs = texts if isinstance(texts, dict) else dict.fromkeys(sides, texts)
-    seconds, results = {who: [] for who in sides}, {}
-    for _ in range(rounds):
-        for who, function in sides.items():
-            results[who], given = None, prepare(inputs[who])
-            start = time.perf_counter()
-            results[who] = function(given)
-            seconds[who].append(time.perf_counter() - start)
-    for who in sides:
-        record(work, who, corpora.size_of(inputs[who]), seconds=min(seconds[who]))
-    return results
 
 
 def pytest_terminal_summary(terminalreporter, config):

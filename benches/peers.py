@@ -2,6 +2,7 @@
 
 import functools
 import os
+import timeit
 
 import numpy as np
 import scipy.sparse
@@ -56,6 +57,19 @@ def consumed(layer, batch_size, texts, tuned=False):
     """One pass inside the graph, which keeps no result: Keras at its fastest."""
     results = _mapped(layer, batch_size, texts, tuned)
     return results.reduce(0, lambda batches, _: batches + 1).numpy()
+
+
+def at_its_best(layer, texts):
+    """`{name: function}` of the quickest way to `consumed`, by one trial of each."""
+    set_ups = {
+        f"Keras, batch {size}{', AUTOTUNE' * tuned}": functools.partial(
+            consumed, layer, size, tuned=tuned
+        )
+        for size in KERAS_BATCH_SIZES
+        for tuned in (False, True)
+    }
+    best = min(set_ups, key=lambda name: timeit.timeit(lambda: set_ups[name](texts), number=1))
+    return {best: set_ups[best]}
 
 
 def traced(layer):

@@ -53,7 +53,9 @@ def draw_chart(results, path):
     timed = [result for result in results if result.corpus == results[0].corpus and result.seconds]
     for place, (library, colour) in enumerate(_COLOURS.items()):
         ours = [result for result in timed if result.who.startswith(library)]
-        rates = [max((r.rate for r in ours if r.work == work), default=0) for work in CHART_WORK]
+        rates = [
+            max((r.rate for r in ours if r.work.startswith(work)), default=0) for work in CHART_WORK
+        ]
         rows = [row + 0.28 * (place - 1) for row in range(len(CHART_WORK))]
         bars = axes.barh(rows, rates, 0.26, color=colour, label=library)
         axes.bar_label(bars, [f"{rate:,.0f}" if rate else "" for rate in rates], padding=3, size=9)

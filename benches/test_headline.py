@@ -1,9 +1,9 @@
 """`Vectorizer` beside Keras and scikit-learn: 20,000 features, a Python list in."""
 
-import functools
+import copy
 
 import pytest
-from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
+from sklearn.feature_extraction.text import CountVectorizer
 
 from benches import peers
 from fastbow import Vectorizer
@@ -11,6 +11,7 @@ from fastbow import Vectorizer
 FEATURES = 20_000
 NAMES = {1: "unigrams", 2: "bigrams"}
 CALLS = 1000
+ROUNDS, SLOW_ROUNDS = 7, 2  # the same for both sides; fewer where a peer takes many seconds
 
 
 @pytest.fixture(scope="module", params=NAMES, ids=NAMES.get)
@@ -53,82 +54,64 @@ def counter(ngrams):
 
 
 @pytest.mark.usefixtures("fitted")
-@pytest.mark.parametrize("who", ["fastbow", "Keras", "scikit-learn"])
-def test_fit(race, corpus, ngrams, who):
-    fit = {
+def test_fit(race, corpus, ngrams):
+    sides = {
         "fastbow": lambda texts: make(ngrams).fit(texts),
         "Keras": lambda texts: peers.adapt(
             peers.keras_layer(ngrams=ngrams, max_tokens=FEATURES), texts
         ),
-        "scikit-learn": lambda texts: counter(ngrams).fit(texts),
-    }[who]
-    race(f"fit, {NAMES[ngrams]}", who, fit, corpus.texts, rounds=9 if who == "fastbow" else 1)
+    }
+    race.in_turn(f"fit, {NAMES[ngrams]}", sides, corpus.texts, rounds=SLOW_ROUNDS)
 
 
-@pytest.mark.parametrize("threads", [None, 1])
-def test_transform(race, corpus, ngrams, fitted, threads):
-    vectorizer = make(ngrams, vocabulary=fitted[0].get_vocabulary(), threads=threads)
-    who = "fastbow, one thread" if threads else "fastbow"
-    race(f"transform, {NAMES[ngrams]}", who, vectorizer.transform, corpus.texts, rounds=15)
+def test_transform(race, corpus, ngrams, fitted):
+    ours, theirs = fitted
+    sides = {
+        "fastbow": ours.transform,
+        "fastbow, one thread": copy.copy(ours).set_params(threads=1).transform,
+        **peers.at_its_best(theirs, corpus.texts),
+    }
+    race.in_turn(f"transform, {NAMES[ngrams]}", sides, corpus.texts, rounds=ROUNDS)
 
 
-@pytest.mark.parametrize("tuned", [False, True], ids=["fixed", "tuned"])
-@pytest.mark.parametrize("batch_size", peers.KERAS_BATCH_SIZES)
-def test_transform_keras(race, corpus, ngrams, fitted, batch_size, tuned):
-    transform = functools.partial(peers.consumed, fitted[1], batch_size, tuned=tuned)
-    who = f"Keras, batch {batch_size}{', AUTOTUNE' * tuned}"
-    race(f"transform, {NAMES[ngrams]}", who, transform, corpus.texts, rounds=2)
+@pytest.mark.parametrize("method", ["fit", "transform"])
+def test_beside_sklearn(race, corpus, ngrams, method):
+    sides = {"fastbow": make(ngrams), "scikit-learn": counter(ngrams)}
+    if method == "transform":
+        terms = sides["fastbow"].fit(corpus.texts).get_vocabulary()
+        sides["scikit-learn"].set_params(vocabulary=terms)
+    sides = {who: getattr(vectorizer, method) for who, vectorizer in sides.items()}
+    work = f"{method}, {NAMES[ngrams]}, beside scikit-learn"
+    race.in_turn(work, sides, corpus.texts, rounds=SLOW_ROUNDS)
 
 
-def test_transform_sklearn(race, corpus, ngrams, fitted):
-    vectorizer = counter(ngrams).set_params(vocabulary=fitted[0].get_vocabulary())
-    race(
-        f"transform, {NAMES[ngrams]}", "scikit-learn", vectorizer.transform, corpus.texts, rounds=1
-    )
-
-
-@pytest.mark.parametrize("who", ["fastbow", "Keras", "scikit-learn"])
-def test_hashing(race, corpus, ngrams, who):
+def test_hashing(race, corpus, ngrams):
     """Each library has its own hash function, so the columns differ."""
-    transform = {
+    sides = {
         "fastbow": make(ngrams, max_tokens=None, hash_bins=FEATURES).transform,
-        "Keras": functools.partial(peers.consumed, peers.keras_hashing(FEATURES, ngrams), 1024),
-        "scikit-learn": HashingVectorizer(
-            ngram_range=(1, ngrams), n_features=FEATURES, norm=None
-        ).transform,
-    }[who]
-    rounds = {"fastbow": 15, "Keras": 3, "scikit-learn": 1}[who]
-    race(f"hashing, {NAMES[ngrams]}", who, transform, corpus.texts, rounds=rounds)
+        **peers.at_its_best(peers.keras_hashing(FEATURES, ngrams), corpus.texts),
+    }
+    race.in_turn(f"hashing, {NAMES[ngrams]}", sides, corpus.texts, rounds=ROUNDS)
 
 
-@pytest.mark.parametrize("who", ["fastbow", "Keras, traced"])
-def test_one_document(race, corpus, ngrams, fitted, who):
-    transform = fitted[0].transform if who == "fastbow" else peers.traced(fitted[1])
+def test_one_document(race, corpus, ngrams, fitted):
+    def one_by_one(transform):
+        return lambda texts: [transform([text]) for text in texts]
 
-    def one_by_one(texts):
-        for text in texts:
-            transform([text])
-
-    race(
-        f"{CALLS:,} single documents, {NAMES[ngrams]}",
-        who,
-        one_by_one,
-        corpus.texts[:CALLS],
-        rounds=9,
-    )
+    sides = {
+        "fastbow": one_by_one(fitted[0].transform),
+        "Keras, traced": one_by_one(peers.traced(fitted[1])),
+    }
+    work = f"{CALLS:,} single documents, {NAMES[ngrams]}"
+    race.in_turn(work, sides, corpus.texts[:CALLS], rounds=ROUNDS)
 
 
-@pytest.mark.parametrize("batch_size", [None, *peers.KERAS_BATCH_SIZES])
-def test_sequences(race, corpus, batch_size):
+def test_sequences(race, corpus):
     options = {"output_mode": "int", "output_sequence_length": 200}
     ours = make(1, **options).fit(corpus.texts)
-    work = "transform, 200 ids"
-    if batch_size is None:
-        race(work, "fastbow", ours.transform, corpus.texts, rounds=15)
-        return
     layer = peers.keras_layer(vocabulary=ours.get_vocabulary(), **options)
-    transform = functools.partial(peers.consumed, layer, batch_size)
     peers.assert_equal(
-        ours.transform(corpus.texts), peers.joined(peers.mapped(layer, batch_size, corpus.texts))
+        ours.transform(corpus.texts), peers.joined(peers.mapped(layer, 4096, corpus.texts))
     )
-    race(work, f"Keras, batch {batch_size}", transform, corpus.texts)
+    sides = {"fastbow": ours.transform, **peers.at_its_best(layer, corpus.texts)}
+    race.in_turn("transform, 200 ids", sides, corpus.texts, rounds=ROUNDS)

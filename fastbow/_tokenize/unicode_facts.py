@@ -36,7 +36,7 @@ def _composing() -> tuple[set[int], set[int]]:
     for character in filter(unicodedata.decomposition, map(chr, range(_LAST_COMPOSITE))):
         parts = unicodedata.decomposition(character)
         if "<" not in parts and unicodedata.is_normalized("NFC", character):
-            first, second = (int(part, 16) for part in parts.split())
+            first, *_, second = (int(part, 16) for part in parts.split())  # Hangul can have three
             firsts.add(first)
             seconds.add(second)
     return firsts, seconds

@@ -1,6 +1,6 @@
 """The recipes of docs/pipelines.md, beside what each library's users would run otherwise."""
 
-import time
+import functools
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +10,7 @@ import pytest
 import scipy.sparse
 from sklearn.feature_extraction import text
 
-from benches import corpora, peers
+from benches import peers
 from fastbow import Tokenizer, Vectorizer
 
 ROUNDS = 3
@@ -31,84 +31,72 @@ def ours(corpus):
 
 @pytest.fixture(scope="module")
 def contenders(ours):
-    """Functions from an Arrow column to the same Arrow array of features."""
+    """Functions from an Arrow or Polars column to the same Arrow array of features."""
     theirs = text.CountVectorizer(
         ngram_range=(1, 2), vocabulary=ours.get_vocabulary(), dtype=np.float32
     )
 
     def with_scikit_learn(column):
-        matrix = theirs.transform(column.to_pylist())
+        is_arrow = isinstance(column, pa.Array | pa.ChunkedArray)
+        matrix = theirs.transform(column.to_pylist() if is_arrow else column.to_list())
         lists = [pa.ListArray.from_arrays(matrix.indptr, a) for a in (matrix.indices, matrix.data)]
         return pa.StructArray.from_arrays(lists, ["indices", "values"])
 
     return {"fastbow": ours.transform_arrow, "scikit-learn": with_scikit_learn}
 
 
-def in_turns(record, work, corpus, contenders, rounds=ROUNDS, prepare=corpora.fresh):
-    """Time each contender `rounds` times, by turns. Returns their results."""
-    best, results = {}, {}
-    for _ in range(rounds):
-        for who, run in contenders.items():
-            results[who] = None  # Its memory is freed before the clock starts.
-            texts, start = prepare(corpus.texts), time.perf_counter()
-            results[who] = run(texts)
-            best[who] = min(best.get(who, np.inf), time.perf_counter() - start)
-    for who, seconds in best.items():
-        record(work, who, corpus.size, seconds=seconds)
-    return results.values()
-
-
-def test_arrow(record, corpus, ours):
+def test_arrow(race, corpus, ours):
     column = pa.array(corpus.texts)
     both = {"its own transform": ours.transform, "fastbow transform_arrow": ours.transform_arrow}
-    matrix, features = in_turns(record, "Arrow output", corpus, both, 20, lambda _: column)
+    matrix, features = race.in_turn(
+        "Arrow output", both, corpus.texts, rounds=20, prepare=lambda _: column
+    ).values()
     peers.assert_equal(as_matrix(features, ours.num_features), matrix)
 
 
-@pytest.mark.parametrize("who", ["scikit-learn", "fastbow"])
-def test_datasets(race, corpus, ours, contenders, who):
+def race_recipe(race, work, recipe, prepare, corpus, ours, contenders):
+    """`recipe(vectorize, prepare(texts))` returns the column of features."""
+    sides = {who: functools.partial(recipe, vectorize) for who, vectorize in contenders.items()}
+    results = race.in_turn(work, sides, corpus.texts, rounds=ROUNDS, prepare=prepare)
+    for features in results.values():
+        peers.assert_equal(as_matrix(features, ours.num_features), ours.transform(corpus.texts))
+
+
+def test_datasets(race, corpus, ours, contenders):
     datasets = pytest.importorskip("datasets")
     datasets.disable_progress_bars()
-    vectorize = contenders[who]
 
-    def recipe(dataset):
+    def recipe(vectorize, dataset):
         return dataset.with_format("arrow").map(
             lambda batch: batch.append_column("features", vectorize(batch["text"])),
             batched=True,
             batch_size=10_000,
-        )
+        )[:]["features"]
 
     def prepare(texts):
         return datasets.Dataset.from_dict({"text": texts})
 
-    result = race("datasets.map", who, recipe, corpus.texts, rounds=ROUNDS, prepare=prepare)
-    peers.assert_equal(
-        as_matrix(result[:]["features"], ours.num_features), ours.transform(corpus.texts)
-    )
+    race_recipe(race, "datasets.map", recipe, prepare, corpus, ours, contenders)
 
 
-@pytest.mark.parametrize("who", ["scikit-learn", "fastbow"])
-def test_polars(race, corpus, ours, contenders, who):
+def test_polars(race, corpus, ours, contenders):
     pl = pytest.importorskip("polars")
-    vectorize = contenders[who]
-    vectorized = pl.col("text").map_batches(
-        lambda column: pl.Series(vectorize(column if who == "fastbow" else column.to_arrow())),
-        pl.Struct({"indices": pl.List(pl.Int32), "values": pl.List(pl.Float32)}),
-        is_elementwise=True,
-    )
-    result = race(
-        "Polars with_columns",
-        who,
-        lambda frame: frame.with_columns(features=vectorized).collect(),
-        corpus.texts,
-        rounds=ROUNDS,
-        prepare=lambda texts: pl.LazyFrame({"text": texts}),
-    )
-    features = result["features"].to_arrow()
-    peers.assert_equal(as_matrix(features, ours.num_features), ours.transform(corpus.texts))
+
+    def recipe(vectorize, frame):
+        vectorized = pl.col("text").map_batches(
+            lambda column: pl.Series(vectorize(column)),
+            pl.Struct({"indices": pl.List(pl.Int32), "values": pl.List(pl.Float32)}),
+            is_elementwise=True,
+        )
+        return frame.with_columns(features=vectorized).collect()["features"].to_arrow()
+
+    def prepare(texts):
+        return pl.LazyFrame({"text": texts})
+
+    race_recipe(race, "Polars with_columns", recipe, prepare, corpus, ours, contenders)
 
 
-def test_bm25(record, corpus):
+def test_bm25(race, corpus):
     """Both tokenize, count and weigh, and end with a matrix that is stored by column."""
     bm25s = pytest.importorskip("bm25s")
 
@@ -121,16 +109,16 @@ def test_bm25(record, corpus):
         searcher = Vectorizer(tokenizer="sklearn", output_mode="bm25", progress=False)
         return searcher, searcher.fit_transform(texts).tocsc()
 
-    theirs, (searcher, index) = in_turns(
-        record, "BM25 indexing", corpus, {"bm25s": index_with_bm25s, "fastbow": index_with_fastbow}
-    )
+    sides = {"bm25s": index_with_bm25s, "fastbow": index_with_fastbow}
+    results = race.in_turn("BM25 indexing", sides, corpus.texts, rounds=ROUNDS)
+    theirs, (searcher, index) = results.values()
     for query in corpus.texts[:20]:
         scores = index[:, searcher.transform([query]).indices].sum(axis=1, dtype=np.float64)
         expected = theirs.get_scores(sorted(set(searcher.tokenize(query))) or [""])
         np.testing.assert_allclose(scores, expected, rtol=1e-4)
 
 
-def test_spark(record, corpus, tmp_path):
+def test_spark(race, corpus, tmp_path):
     """From Parquet files to hashed unigram and bigram counts, which a sink then discards.
 
     The two hash differently, so each text's number of n-grams is compared.
@@ -163,4 +151,5 @@ def test_spark(record, corpus, tmp_path):
         ]
         assert totals[0] == totals[1]
         sinks = {who: f.write.format("noop").mode("overwrite") for who, f in frames.items()}
-        in_turns(record, "Spark", corpus, {w: lambda _, s=s: s.save() for w, s in sinks.items()})
+        sides = {who: lambda _, sink=sink: sink.save() for who, sink in sinks.items()}
+        race.in_turn("Spark", sides, corpus.texts, rounds=ROUNDS)

@@ -48,21 +48,9 @@ def contender(module, work, texts):
     return (fitted.to_sklearn() if module is text else fitted).transform
 
 
-@pytest.fixture(scope="module", params=CASES)
-def work(request, corpus):
-    """The case, with a place for scikit-learn's result: its slow run is also the check."""
-    return request.param, []
-
-
-def test_scikit_learn(race, corpus, work):
-    name, expected = work
-    theirs = contender(text, name, corpus.texts)
-    expected.append(race(name, "scikit-learn", theirs, corpus.texts, rounds=ROUNDS))
-
-
-def test_fastbow(race, corpus, work):
-    name, expected = work
-    ours = contender(fastbow.sklearn, name, corpus.texts)
-    theirs = expected.pop() if expected else contender(text, name, corpus.texts)(corpus.texts)
-    peers.assert_equal(ours(corpus.texts), theirs)
-    race(name, "fastbow.sklearn", ours, corpus.texts, rounds=ROUNDS)
+@pytest.mark.parametrize("work", CASES)
+def test_drop_in(race, corpus, work):
+    modules = {"fastbow.sklearn": fastbow.sklearn, "scikit-learn": text}
+    sides = {who: contender(module, work, corpus.texts) for who, module in modules.items()}
+    sides["fastbow.sklearn"](corpus.texts)  # compiles the kernels
+    peers.assert_equal(*race.in_turn(work, sides, corpus.texts, rounds=ROUNDS).values())

@@ -49,3 +49,11 @@ def test_a_pipe_is_utf8_whatever_the_code_page(fastbow, write, monkeypatch):
         [*COMMAND, "explain", "model", "--json"], input="żółć".encode(), capture_output=True
     )
     assert [term for term, _ in json.loads(done.stdout)["terms"]][:1] == ["żółć"]
+
+
+@pytest.mark.parametrize(("flag", "keras"), [("", None), ("--no-keras", False)])
+def test_warm_up(fastbow, monkeypatch, flag, keras):
+    calls = []
+    monkeypatch.setattr("fastbow.cli.warm_up.warm_up", lambda **options: calls.append(options))
+    assert list(fastbow(f"warm-up --json {flag}").json) == ["seconds"]
+    assert calls == [{"keras": keras}]

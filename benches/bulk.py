@@ -2,7 +2,7 @@
 
 python -m benches.bulk [--corpus PARQUET] [--megabytes 500] [--ngrams 2] [--rounds 1]
 
-Each side runs in a new process, timed from start to exit. It needs `pip install fasttext-numpy2`.
+Each side runs in a new process, timed from start to exit. It needs `pip install fasttext`.
 """
 
 import argparse

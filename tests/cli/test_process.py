@@ -25,8 +25,9 @@ def test_a_signal_leaves_no_draft(fastbow, number):
         process.stdin.write(b"more than a pipe holds\n" * 20_000)  # so it is at work
         process.stdin.flush()
         process.send_signal(number)
-        assert process.wait() == 128 + number
-        assert process.stderr.read().endswith(b"Interrupted.\n")
+        # The pipe is closed too: Python handles no signal between the steps of a buffered read.
+        assert process.communicate()[1].endswith(b"Interrupted.\n")
+        assert process.returncode == 128 + number
     assert sorted(os.listdir()) == ["data.csv", "out.npz"]
     assert Path("out.npz").read_text() == "earlier"
 

@@ -48,9 +48,8 @@ def contenders(ours):
 def test_arrow(race, corpus, ours):
     column = pa.array(corpus.texts)
     both = {"its own transform": ours.transform, "fastbow transform_arrow": ours.transform_arrow}
-    matrix, features = race.in_turn(
-        "Arrow output", both, corpus.texts, rounds=20, prepare=lambda _: column
-    ).values()
+    results = race.in_turn("Arrow output", both, corpus.texts, rounds=20, prepare=lambda _: column)
+    matrix, features = map(results.get, both)
     peers.assert_equal(as_matrix(features, ours.num_features), matrix)
 
 
@@ -109,9 +108,9 @@ def test_bm25(race, corpus):
         searcher = Vectorizer(tokenizer="sklearn", output_mode="bm25", progress=False)
         return searcher, searcher.fit_transform(texts).tocsc()
 
-    sides = {"bm25s": index_with_bm25s, "fastbow": index_with_fastbow}
+    sides = {"fastbow": index_with_fastbow, "bm25s": index_with_bm25s}
     results = race.in_turn("BM25 indexing", sides, corpus.texts, rounds=ROUNDS)
-    theirs, (searcher, index) = results.values()
+    (searcher, index), theirs = map(results.get, sides)
     for query in corpus.texts[:20]:
         scores = index[:, searcher.transform([query]).indices].sum(axis=1, dtype=np.float64)
         expected = theirs.get_scores(sorted(set(searcher.tokenize(query))) or [""])

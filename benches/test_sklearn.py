@@ -53,4 +53,5 @@ def test_drop_in(race, corpus, work):
     modules = {"fastbow.sklearn": fastbow.sklearn, "scikit-learn": text}
     sides = {who: contender(module, work, corpus.texts) for who, module in modules.items()}
     sides["fastbow.sklearn"](corpus.texts)  # compiles the kernels
-    peers.assert_equal(*race.in_turn(work, sides, corpus.texts, rounds=ROUNDS).values())
+    results = race.in_turn(work, sides, corpus.texts, rounds=ROUNDS)
+    peers.assert_equal(*map(results.get, sides))

@@ -40,7 +40,9 @@ def test_to_sklearn_refuses_to_lose_a_method():
 
 
 def test_to_sklearn_opens_the_way_to_onnx():
-    skl2onnx, runtime = map(pytest.importorskip, ("skl2onnx", "onnxruntime"))
+    """skl2onnx 1.20 cannot be imported beside scikit-learn 1.10, so ci/oldest runs this."""
+    skl2onnx = pytest.importorskip("skl2onnx", exc_type=ImportError)
+    runtime = pytest.importorskip("onnxruntime")
     labels = ["w9" in text for text in TEXTS]
     model = make_pipeline(ours.TfidfVectorizer(), LogisticRegression()).fit(TEXTS, labels)
     stock = make_pipeline(model[0].to_sklearn(), model[1])

@@ -1,15 +1,14 @@
-"""`TextClassifier` beside TF-IDF bigrams with `LinearSVC`, and `read_corpus` beside pandas."""
+"""`TextClassifier` beside TF-IDF bigrams with `LinearSVC`."""
 
 import pickle
 import subprocess
 import sys
 
 import numpy as np
-import pandas as pd
 import pytest
 
 from benches.accuracy import sklearn_pipeline, split
-from fastbow import TextClassifier, read_corpus
+from fastbow import TextClassifier
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -68,14 +67,3 @@ def test_peak_memory(record, corpus, parts, who):
     job = pickle.dumps((CLASSIFIERS[who](), *parts[:3]))
     kilobytes = subprocess.check_output([sys.executable, "-c", PEAK_MEMORY], input=job)
     record("classifier: peak memory", who, corpus.size, memory=int(kilobytes) * 1024)
-
-
-@pytest.mark.parametrize("who", ["fastbow", "pandas"])
-def test_read_csv(race, corpus, who, tmp_path):
-    path = tmp_path / "corpus.csv"
-    pd.DataFrame({"text": corpus.texts, "label": corpus.labels}).to_csv(path, index=False)
-    readers = {
-        "fastbow": lambda _: read_corpus(path).texts,
-        "pandas": lambda _: pd.read_csv(path, dtype=str, keep_default_na=False).text.tolist(),
-    }
-    assert race("read a CSV file", who, readers[who], corpus.texts) == corpus.texts

@@ -31,6 +31,8 @@ _MODELS_THAT_USE = {
     "sequence_length": SEQUENCE_MODELS,
     "embeddings": SEQUENCE_MODELS,
 }
+# With this many rows, trials on half of them choose and calibrate as well, in half the time.
+_PLENTY_FOR_A_CLASS = 5000
 _RESOURCES = ("memory_limit", "threads")
 
 
@@ -115,6 +117,8 @@ def _check_parameters(parameters: dict[str, Any]) -> None:
 def _usual_share(model: str, labels: Labels, training: Part) -> float:
     if model != "linear":
         return 0.1
+    if training.rows >= _PLENTY_FOR_A_CLASS * len(labels.classes):
+        return 0.5
     # A class that a fold lacks would have the advantage in it, so tiny classes get fewer folds.
     usual_size = np.median(labels.counts(training.targets))
     if training.rows < ENOUGH_ROWS and not labels.multi_label:

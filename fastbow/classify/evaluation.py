@@ -140,7 +140,11 @@ def training_headline(facts: dict[str, Any]) -> dict[str, str]:
         facts = facts | {
             name: (", ".join(map(str, value)) or "none") if type(value) is list else value
         }
-    return {name: form.format(facts[key]) for key, (name, form) in forms.items() if key in facts}
+    return {
+        name: form.format(facts[key])
+        for key, (name, form) in forms.items()
+        if facts.get(key) is not None
+    }
 
 
 def accuracy_interval(right: np.ndarray) -> tuple[float, float]:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy import uint64
 
 from fastbow.kernels.feature_index import SparseRows
-from fastbow.kernels.intrinsics import address_of, prefetch
+from fastbow.kernels.intrinsics import address_of, prefetch, smaller
 from fastbow.kernels.jit import inline, kernel
 from fastbow.kernels.lanes import (
     WIDTH,
@@ -75,9 +75,22 @@ def _add_row(rows: SparseRows, row: int, step: Lanes, machines: Machines) -> Non
 @inline
 def _prefetch_row(rows: SparseRows, row: int) -> None:
     first = rows.splits[row]
-    for entry in range(first, min(rows.splits[row + 1], first + _PREFETCHED_ENTRIES), WIDTH):
+    for entry in range(first, smaller(rows.splits[row + 1], first + _PREFETCHED_ENTRIES), WIDTH):
         prefetch(address_of(rows.columns) + 4 * entry)
         prefetch(address_of(rows.values) + 4 * entry)
+
+
+@kernel
+def apply_duals(rows: SparseRows, numbers: np.ndarray, machines: Machines) -> None:
+    """Add to the weights what the rows' duals stand for, to start from those."""
+    running, bias = load(machines.lanes, WIDTH * RUNNING), load(machines.lanes, WIDTH * BIAS)
+    for row in range(len(numbers)):
+        at = numbers[row] * machines.width
+        step = load(machines.duals, at) * running * if_positive(load(machines.costs, at), 1, -1)
+        if nonzero_bits(step):
+            _add_row(rows, row, step, machines)
+            bias = multiply_add(step, BIAS_VARIANCE, bias)
+    store(machines.lanes, WIDTH * BIAS, bias)
 
 
 @kernel
@@ -91,7 +104,7 @@ def descend(rows: SparseRows, numbers: np.ndarray, order: np.ndarray, machines: 
     gap, objective = load(lanes, WIDTH * GAP), load(lanes, WIDTH * OBJECTIVE)
     for place in range(len(order)):
         row = order[place]
-        _prefetch_row(rows, order[min(place + 1, len(order) - 1)])
+        _prefetch_row(rows, order[smaller(place + 1, len(order) - 1)])
         at = numbers[row] * width
         sided_cost, stored = load(machines.costs, at) * running, load(machines.duals, at)
         if not nonzero_bits(sided_cost):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import int64, uint64
 
-from fastbow.kernels.intrinsics import address_of, count_bits, prefetch, trailing_zeros
+from fastbow.kernels.intrinsics import address_of, count_bits, prefetch, smaller, trailing_zeros
 from fastbow.kernels.jit import inline, kernel
 
 BINS_IN_A_WORD = 32
@@ -25,7 +25,7 @@ class SparseRows(NamedTuple):
 
 @inline
 def _word_and_bit(index: np.ndarray, bins: np.ndarray, entry: uint64) -> tuple[uint64, uint64]:
-    coming = bins[min(entry + uint64(_AHEAD), uint64(len(bins) - 1))]
+    coming = bins[uint64(smaller(int64(entry) + _AHEAD, len(bins) - 1))]
     prefetch(address_of(index) + 8 * (coming >> 5))
     return uint64(bins[entry] >> 5), _ONE << uint64(bins[entry] & 31)
 
@@ -38,11 +38,14 @@ def mark_bins(index: np.ndarray, bins: np.ndarray) -> None:
 
 
 @kernel
-def number_bins(index: np.ndarray, only_repeated: bool) -> int:
-    """Finish the index. Returns the number of features."""
+def number_bins(index: np.ndarray, first: int, last: int) -> int:
+    """Finish the index; from word `first` to `last`, with only the bins that were met twice.
+
+    Returns the number of features.
+    """
     count = 0
     for word in range(len(index)):
-        bits = index[word] >> _HALF if only_repeated else index[word] & _LOW_HALF
+        bits = index[word] >> _HALF if first <= word < last else index[word] & _LOW_HALF
         index[word] = bits | uint64(count) << _HALF
         count += count_bits(bits)
     return count
@@ -58,11 +61,8 @@ def list_bins(index: np.ndarray, bins: np.ndarray) -> None:
 
 
 @kernel
-def bins_to_features(index: np.ndarray, hashed: SparseRows, rows: SparseRows) -> int:
-    """`hashed` has all rows once for each view. Join those, without the bins that are no feature.
-
-    Returns the number of entries.
-    """
+def bins_to_features(index: np.ndarray, hashed: SparseRows, rows: SparseRows) -> None:
+    """`hashed` has each row in one or more parts. Join them, less the bins that are no feature."""
     count, at = len(rows.splits) - 1, uint64(0)
     for row in range(count):
         rows.splits[row] = at
@@ -75,7 +75,6 @@ def bins_to_features(index: np.ndarray, hashed: SparseRows, rows: SparseRows) ->
                 rows.values[at] = hashed.values[entry]
                 at += uint64(index[word] & bit != 0)
     rows.splits[count] = at
-    return int(int64(at))
 
 
 @kernel

@@ -5,6 +5,7 @@ import math
 import numpy as np
 from numpy import uint64
 
+from fastbow.kernels.jit import inline
 from fastbow.kernels.steps import step
 from fastbow.kernels.views import part
 from fastbow.kernels.work import Work
@@ -15,6 +16,11 @@ NO_NORM, L1_NORM, L2_NORM = range(3)
 
 _TABULATED = 256
 _LOGARITHMS = 1 + np.log(np.maximum(np.arange(_TABULATED), 1))
+
+
+@inline
+def damped(count: int) -> float:
+    return _LOGARITHMS[uint64(count)] if count < _TABULATED else 1 + math.log(count)
 
 
 @step
@@ -37,7 +43,7 @@ def weigh_rows(
             count = rows.counts[index]
             value = 1.0 if frequency == PRESENCE else float(count)
             if frequency == LOGARITHM:
-                value = _LOGARITHMS[uint64(count)] if count < _TABULATED else 1 + math.log(count)
+                value = damped(count)
             if frequency == SATURATED:
                 value /= value + saturation[0] + saturation[1] * lengths[document]
             if len(idf):

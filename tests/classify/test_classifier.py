@@ -209,9 +209,8 @@ def test_nothing_is_learned_from_given_validation_rows():
     held_texts, held_labels = sample(30, seed=1)
     held = [f"{text} zebra" for text in held_texts] + texts[:2], held_labels + labels[:2]
     with pytest.warns(DataWarning, match="2 of the 32 validation texts"):
-        classifier = TextClassifier().fit(texts, labels, validation=held)
-    alone = TextClassifier(C=classifier.training_["chosen"]["C"]).fit(texts, labels)
-    assert classifier.training_["features"] == alone.training_["features"]
+        classifier = TextClassifier(characters=False).fit(texts, labels, validation=held)
+    assert dict(classifier.explain("soup zebra").terms).keys() == {"soup"}
     assert classifier.training_["validation_rows"] == 32
 
 

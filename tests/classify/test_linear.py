@@ -4,11 +4,13 @@ import tracemalloc
 
 import numpy as np
 import pytest
+import scipy.sparse
 from sklearn.svm import LinearSVC
 
-from fastbow import DataWarning, TextClassifier, Vectorizer
+from fastbow import DataWarning, TextClassifier, Tokenizer, Vectorizer
 from fastbow.classify._data import rows as rows_module
 from fastbow.classify._data import spool
+from fastbow.classify._data.features import Views
 from fastbow.classify._data.rows import Load, Resources, Rows
 from fastbow.classify._fitting import search, solver
 from fastbow.classify._models import linear
@@ -82,6 +84,35 @@ def test_one_thread_starts_no_other(monkeypatch):
     TextClassifier(threads=1).fit(texts, targets).evaluate(*many_classes(6000, words=20, seed=1))
     with pytest.raises(pytest.fail.Exception):
         TextClassifier(threads=2).fit(texts, targets)
+
+
+@pytest.mark.parametrize("widths", [(1,), (1, 2, 3), (2, 5)])
+def test_each_view_is_a_vectorizers_damped_counts(widths):
+    words = Tokenizer(punctuation=True)
+    kinds = [(words, widths), (Tokenizer(split="characters_within_words"), (2, 4))]
+    texts = [*sample(40)[0], "", "a", "a b", "a a a a", "a b c d e", "so so, " * 400]
+    views = Views.of(kinds, 0, 2**30)
+    options = {"hash_bins": views.bins, "sublinear_tf": True, "norm": "l2"}
+    expected = [
+        Vectorizer(tokenizer=tokenizer, ngrams=ngrams, **options).transform(texts)
+        for tokenizer, ngrams in [*((words, (width,)) for width in widths), kinds[1]]
+    ]
+    keys, values, splits = views.hashed(texts)
+    found = scipy.sparse.csr_array(
+        (values, keys, splits), (len(splits) - 1, views.count * views.bins)
+    )
+    found = found[: len(texts)] + found[len(texts) :]
+    assert abs(found - scipy.sparse.hstack(expected)).max() < 1e-6
+
+
+@pytest.mark.parametrize("split", ["characters", "characters_within_words", "none"])
+def test_other_tokenizers_and_explanations_that_add_up(split):
+    texts, labels = sample(classes=2)
+    classifier = TextClassifier(tokenizer=Tokenizer(split=split), characters=split == "none")
+    logits = classifier.fit(texts, labels).decision_function([texts[1], ""])
+    assert classifier.score(texts, labels) > 0.9
+    pushes = [push for _, push in classifier.explain(texts[1], label="sport", top=None).terms]
+    assert sum(pushes) == pytest.approx(logits[0] - logits[1], rel=1e-3)
 
 
 def test_not_converging_is_said(monkeypatch):

@@ -1,14 +1,17 @@
 """The linear model's features: hashed n-grams, so that it holds no word of the training texts."""
 
+import itertools
+from collections import Counter
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from fastbow._engine import Documents, Engine, Texts
+from fastbow._engine import Documents, Engine, Ragged, Texts
 from fastbow._support.archive import State
 from fastbow.classify._data.states import checked, inner, nested
+from fastbow.kernels.damped_counts import SLOTS_FOR_A_TERM, count_by_view
 from fastbow.kernels.feature_index import (
     BINS_IN_A_WORD,
     SparseRows,
@@ -23,6 +26,13 @@ from fastbow.vectorizer import Vectorizer, engine_of
 _FEWEST_BINS, _MOST_BINS = 2**20, 2**25
 _BINS_FOR_A_BYTE = 4
 _MOST_KEYS = 2**31
+_MOST_SPARE_SLOTS = 2**20
+_ENGINES = "words", "characters"
+CHARACTERS = "characters_within_words"
+
+
+def _used(rows: SparseRows) -> SparseRows:
+    return SparseRows(rows.columns[: rows.splits[-1]], rows.values[: rows.splits[-1]], rows.splits)
 
 
 def empty_rows(count: int, entries: int) -> SparseRows:
@@ -30,22 +40,32 @@ def empty_rows(count: int, entries: int) -> SparseRows:
     return SparseRows(columns, values, np.empty(count + 1, np.int64))
 
 
-class Views(NamedTuple):
-    """Ways to see a text: its n-grams of one width, or those of its characters.
+def word_views(tokenizer: Tokenizer, ngrams: tuple[int, ...]) -> tuple[int, ...]:
+    """The width of each view. Within words, a text's length does not tell the widths apart."""
+    return (1,) if tokenizer.split == CHARACTERS else ngrams
+
+
+class Views:
+    """Ways to see a text: its n-grams of each width, and perhaps those of its characters.
 
     In each, a text is its damped counts, scaled to length 1. Unknown terms count towards that
     length, so leaving a feature out changes no other. View v has the keys from `v * bins` on.
     """
 
-    engines: list[Engine]
+    def __init__(self, engines: list[Engine]) -> None:
+        """One of words, and perhaps one of characters. They give sequences of hashed ids."""
+        self.engines, self.bins = engines, engines[0].settings.hash_bins or 0
+        self._widths = [word_views(e.settings.tokenizer, e.settings.ngrams) for e in engines]
+        self.count = sum(map(len, self._widths))
 
     @classmethod
     def of(cls, kinds: Sequence[tuple[Tokenizer, tuple[int, ...]]], size: int, memory: int) -> Self:
         """For `size` bytes of text."""
+        count = sum(len(word_views(*kind)) for kind in kinds)
         wanted = np.clip(_BINS_FOR_A_BYTE * size, _FEWEST_BINS, _MOST_BINS)
-        room = min(memory // 2, _MOST_KEYS - 1) // len(kinds)  # an index of an eighth of the memory
+        room = min(memory // 2, _MOST_KEYS - 1) // count  # an index of an eighth of the memory
         bins = 1 << int(min(wanted, room)).bit_length() - 1
-        options: Any = {"sublinear_tf": True, "norm": "l2", "threads": 1, "progress": False}
+        options: Any = {"output_mode": "int", "ragged": True, "threads": 1, "progress": False}
         return cls(
             [
                 engine_of(Vectorizer(tokenizer=tokenizer, ngrams=widths, hash_bins=bins, **options))
@@ -53,31 +73,38 @@ class Views(NamedTuple):
             ]
         )
 
-    @property
-    def bins(self) -> int:
-        return self.engines[0].settings.hash_bins or 0
-
     def hashed(self, texts: Texts) -> SparseRows:
-        """All rows of the first view, then all of the second, and so on."""
-        keys, values, splits, entries = [], [], [np.zeros(1, np.int64)], 0
-        for number, engine in enumerate(self.engines):
-            columns, weights, ends = engine.entries(texts)
-            keys.append(columns + number * self.bins)
-            values.append(weights)
-            splits.append(ends[1:] + entries)
-            entries += len(columns)
-        return SparseRows(*map(np.concatenate, (keys, values, splits)))
+        """All rows of the words, and then all of the characters."""
+        return self.counted({n: engine.transform(texts) for n, engine in enumerate(self.engines)})
+
+    def counted(self, sequences: dict[int, Ragged]) -> SparseRows:
+        """The rows of some engines' sequences, whose ids become keys."""
+        count = len(next(iter(sequences.values())).row_splits) - 1
+        rows = empty_rows(len(sequences) * count, sum(len(ids) for ids, _ in sequences.values()))
+        rows.splits[0] = 0
+        for place, (number, (ids, splits)) in enumerate(sequences.items()):
+            longest = int((splits[1:] - splits[:-1]).max(initial=0))
+            room = min(SLOTS_FOR_A_TERM * longest, longest + _MOST_SPARE_SLOTS)
+            slots, widths = np.zeros(1 << room.bit_length(), np.int64), self._widths
+            offset = number * len(widths[0]) * self.bins - 1  # The id 0 is for padding.
+            part = rows._replace(splits=rows.splits[place * count :])
+            count_by_view(ids, splits, np.array(widths[number]), offset, self.bins, slots, part)
+        return _used(rows)
 
     def blank_index(self) -> np.ndarray:
-        return np.zeros(len(self.engines) * self.bins // BINS_IN_A_WORD, np.uint64)
+        return np.zeros(self.count * self.bins // BINS_IN_A_WORD, np.uint64)
 
 
 class Features:
     """The keys that have a weight, numbered in rising order."""
 
-    def __init__(self, views: Views, marked: np.ndarray, only_repeated: bool = False) -> None:
+    def __init__(self, views: Views, marked: np.ndarray, only_repeated: range = range(0)) -> None:
+        """In the views numbered `only_repeated`, a key that was marked once is left out."""
+        words = views.bins // BINS_IN_A_WORD
         self.views, self._index = views, marked
-        self.count: int = number_bins(marked, only_repeated)
+        self.count: int = number_bins(
+            marked, words * only_repeated.start, words * only_repeated.stop
+        )
 
     @classmethod
     def of_keys(cls, views: Views, keys: np.ndarray) -> Self:
@@ -101,38 +128,43 @@ class Features:
     def renumbered(self, hashed: SparseRows, count: int) -> SparseRows:
         """`count` rows from those that the views give."""
         rows = empty_rows(count, len(hashed.columns))
-        entries = bins_to_features(self._index, hashed, rows)
-        return SparseRows(rows.columns[:entries], rows.values[:entries], rows.splits)
+        bins_to_features(self._index, hashed, rows)
+        return _used(rows)
 
-    def only(self, chosen: np.ndarray, views: np.ndarray) -> "Features":
-        """The `chosen` features, which all lie in those `views`."""
-        keys, engines, bins = self.keys()[chosen], self.views.engines, self.views.bins
-        if len(views) < len(engines):
-            keys = (views.searchsorted(keys // bins) * bins + keys % bins).astype(np.int32)
-        return Features.of_keys(Views([engines[view] for view in views]), keys)
+    def only(self, chosen: np.ndarray, phrases: bool) -> "Features":
+        """The `chosen` features. Without `phrases`, no view of words but the first has any."""
+        keys, views = self.keys()[chosen], self.views
+        if not phrases:
+            words, *others = views.engines
+            views = Views([words.copy(ngrams=words.settings.ngrams[:1]), *others])
+            keys[keys >= views.bins] -= (self.views.count - views.count) * views.bins
+        return Features.of_keys(views, keys)
 
-    def _known(self, view: int, bins: np.ndarray, values: Any, splits: np.ndarray) -> SparseRows:
-        hashed = SparseRows(bins + view * self.views.bins, values, splits)
-        return self.renumbered(hashed, len(splits) - 1)
+    def of_characters(self, texts: Texts) -> csr_array:
+        """The rows, with nothing of the words."""
+        hashed = self.views.counted({1: self.views.engines[1].transform(texts)})
+        return self.matrix(self.renumbered(hashed, len(hashed.splits) - 1))
 
-    def of_view(self, view: int, texts: Texts) -> csr_array:
-        """The rows, with nothing of the other views."""
-        return self.matrix(self._known(view, *self.views.engines[view].entries(texts)))
-
-    def of_terms(self, view: int, text: str) -> tuple[list[str], np.ndarray]:
-        """The distinct known terms of a text in one view, and their features."""
-        engine = self.views.engines[view]
-        ids = engine.copy(output_mode="int", ragged=True, norm=None, sublinear_tf=False)
-        bins = ids.transform([text]).values - len(ids.settings.reserved)
-        terms, first = np.unique(np.array(engine.scanner.spell(text), object), return_index=True)
-        each = np.ones(len(first), np.float32), np.arange(len(first) + 1)
-        known = self._known(view, bins[first], *each)
-        return terms[np.diff(known.splits) > 0].tolist(), known.columns
+    def of_terms(self, text: str) -> tuple[list[str], csr_array]:
+        """A text's known words and phrases, and a row for each that together make the text's."""
+        words = self.views.engines[0]
+        sequence = words.transform([text])
+        hashed = self.views.counted({0: sequence})
+        values = dict(zip(hashed.columns.tolist(), hashed.values, strict=True))
+        keys = dict(zip(words.scanner.spell(text), sequence.values.tolist(), strict=True))
+        sharing, each = Counter(keys.values()), empty_rows(len(keys), len(keys))
+        each.columns[:], each.splits[:] = list(keys.values()), range(len(keys) + 1)
+        each.values[:] = [values[key] / sharing[key] for key in keys.values()]
+        rows = self.matrix(self.renumbered(each, len(keys)))
+        is_known = np.diff(rows.indptr) > 0
+        return list(itertools.compress(keys, is_known)), rows[np.flatnonzero(is_known)]
 
     def unknown_share(self, texts: Documents) -> float:
         """Of each text's distinct terms in the first view."""
-        bins, *rest = self.views.engines[0].entries(texts)
-        return 1 - len(self._known(0, bins, *rest).columns) / len(bins) if len(bins) else 0.0
+        hashed = self.views.counted({0: self.views.engines[0].transform(texts)})
+        total = np.count_nonzero(hashed.columns < self.views.bins)
+        known = np.count_nonzero(self.renumbered(hashed, texts.rows).columns < self.edges()[1])
+        return float(1 - known / total) if total else 0.0
 
     def matrix(self, rows: SparseRows) -> csr_array:
         return csr_array(
@@ -140,27 +172,20 @@ class Features:
         )
 
     def to_state(self) -> State:
-        views = {f"view-{n}": engine.to_state() for n, engine in enumerate(self.views.engines)}
-        return nested(State({"views": len(views)}, {"keys": self.keys()}), views)
+        engines = zip(_ENGINES, self.views.engines, strict=False)
+        return nested(State({}, {"keys": self.keys()}), {k: v.to_state() for k, v in engines})
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        names = (f"view-{number}" for number in range(state.settings["views"]))
-        views = Views(
-            [
-                Engine.from_state(inner(state, name)).copy(threads=1, progress=False)
-                for name in names
-            ]
-        )
-        bins, end = views.bins, len(views.engines) * views.bins
-        kinds = {(each.settings.hash_bins, each.settings.output_mode) for each in views.engines}
-        if (
-            kinds != {(bins, "count")}
-            or bins % BINS_IN_A_WORD
-            or bins > _MOST_BINS
-            or end >= _MOST_KEYS
-        ):
+        saved = (Engine.from_state(inner(state, n)) for n in _ENGINES if n in state.settings)
+        views = Views([engine.copy(threads=1, progress=False) for engine in saved])
+        bins, end, widths = views.bins, views.count * views.bins, views.engines[0].settings.ngrams
+        kinds = {(e.settings.hash_bins, e.settings.ragged) for e in views.engines}
+        in_range = not bins % BINS_IN_A_WORD and bins <= _MOST_BINS and end < _MOST_KEYS
+        if kinds != {(bins, True)} or not in_range or (np.diff(widths) <= 0).any():
             raise ValueError("the views do not hash alike")
+        if any(e.settings.tokenizer.split != CHARACTERS for e in views.engines[1:]):
+            raise ValueError("the view of characters has words")
         keys = checked(state.arrays["keys"], np.int32, None)
         if (np.diff(keys, prepend=-1, append=end) <= 0).any():
             raise ValueError("the features' keys do not rise")

@@ -113,7 +113,12 @@ def read_labels(y: Any) -> tuple[Labels, Targets]:
     if len(getattr(y, "shape", ())) == 2:
         return _read_table(y)
     rows = as_list(y)
-    if not _NEVER_MISSING.issuperset(map(type, rows)):
+    kinds = set(map(type, rows))
+    if kinds == {list} and _NEVER_MISSING.issuperset(
+        map(type, itertools.chain.from_iterable(rows))
+    ):
+        return _read_lists(rows)
+    if not kinds <= _NEVER_MISSING:
         several = [isinstance(label, _COLLECTIONS) for label in rows]
         for number, label in enumerate(rows):
             if any(map(is_missing, label)) if several[number] else is_missing(label):

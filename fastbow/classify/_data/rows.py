@@ -16,10 +16,9 @@ from fastbow.classify._data.store import BLOCK_BYTES, TextStore
 from fastbow.kernels.feature_index import SparseRows, mark_bins, tally_features
 
 _ENTRY_BYTES = 8
-_SHARE_HELD, _SHARE_IN_A_LOAD = 1 / 4, 1 / 32  # of the memory
+_SHARE_HELD, _SHARE_KEPT, _SHARE_IN_A_LOAD = 1 / 4, 1 / 8, 1 / 32  # of the memory
 _MOST_IN_A_LOAD = 2**23
 _BLOCKS_IN_A_LOAD = 64  # so that a load has many classes, even if the texts are sorted by class
-_HASHED_ONCE_BYTES = 2**22  # More text is hashed again, which is as quick as finding room for it.
 
 
 class Resources(NamedTuple):
@@ -97,13 +96,12 @@ class _Joiner:
 
 
 def vectorize(
-    texts: TextStore, views: Views, only_repeated: bool, most_features: int, resources: Resources
+    texts: TextStore, views: Views, only_repeated: range, most_features: int, resources: Resources
 ) -> tuple[Features, Rows]:
-    """Choose the features: all, or those in two texts or more; if too many, the heaviest."""
+    """Choose the features, as `Features` does; if they are too many, the heaviest."""
     load_entries = int(min(_SHARE_IN_A_LOAD * resources.memory / _ENTRY_BYTES, _MOST_IN_A_LOAD))
     block_bytes = int(np.clip(2 * load_entries // _BLOCKS_IN_A_LOAD, 2**14, BLOCK_BYTES))
-    is_small = texts.sizes.sum() <= min(_HASHED_ONCE_BYTES, load_entries)
-    kept: list[SparseRows] = []
+    kept: list[SparseRows] = []  # If they do not all fit, the texts are hashed again.
 
     def blocks(task: str) -> Iterable:
         cut = texts.blocks(size=block_bytes)
@@ -113,25 +111,25 @@ def vectorize(
         def renumbered(hashed: SparseRows) -> SparseRows:
             return features.renumbered(hashed, (len(hashed.splits) - 1) // len(views.engines))
 
-        if is_small:
+        if kept:
             run_in_order(renumbered, kept, consume, resources.threads)
         else:
             run_in_order(features.rows, blocks("vectorizing"), consume, resources.threads)
 
-    index, entries = views.blank_index(), []
+    index, entries = views.blank_index(), 0
 
     def mark(hashed: SparseRows) -> None:
+        nonlocal entries
         mark_bins(index, hashed.columns)
-        entries.append(len(hashed.columns))
-        kept.extend([hashed] * bool(is_small))
+        entries += len(hashed.columns)
+        kept.append(hashed)
+        if _ENTRY_BYTES * entries > _SHARE_KEPT * resources.memory:
+            kept.clear()
 
     run_in_order(views.hashed, blocks("counting"), mark, resources.threads)
     features = Features(views, index, only_repeated)
     if not features.count:
-        raise ValueError(
-            "The training texts have no words to learn from"
-            + (": none is in two of them." if sum(entries) else ".")
-        )
+        raise ValueError("The training texts have no words to learn from.")
     if features.count > most_features:
         mass = np.zeros((features.count, 1), np.float32)
         each_block(
@@ -140,8 +138,8 @@ def vectorize(
         )
         features = Features.of_keys(views, features.keys()[_largest(mass[:, 0], most_features)])
 
-    if _ENTRY_BYTES * sum(entries) <= _SHARE_HELD * resources.memory:
-        each_block(features, (joiner := _Joiner(sum(entries))).add)
+    if _ENTRY_BYTES * entries <= _SHARE_HELD * resources.memory:
+        each_block(features, (joiner := _Joiner(entries)).add)
         return features, Rows(texts.rows, Load(joiner.finish(), np.arange(texts.rows)), [], 0)
     spool, spilled = Spool(), list[Block]()
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from fastbow._engine import Documents
+from fastbow._engine import Documents, Ragged
 from fastbow._support.threads import run_in_order
 from fastbow.classify._data.labels import Targets, as_list, is_missing
 from fastbow.classify._data.store import TextStore
@@ -31,20 +31,20 @@ def _hasher() -> Vectorizer:
 def fingerprints(texts: TextStore, threads: int | None = None) -> np.ndarray:
     """A number for each text, equal where texts differ only in case, spacing or punctuation."""
 
-    def of_block(block: Documents) -> bytes:
-        ids, bounds = _hasher().transform(block)
-        words = ids.astype("<i4", copy=False).data  # A memoryview is quicker to slice.
-        return b"".join(
-            [
-                # A text with no words, such as ":-)", equals only itself.
-                hashlib.sha256(words[start:end] if end > start else block.read(row)).digest()[:8]
-                for row, (start, end) in enumerate(itertools.pairwise(bounds.tolist()))
-            ]
-        )
+    digests: list[bytes] = []
 
-    parts: list[bytes] = []
-    run_in_order(of_block, texts.blocks(), parts.append, threads)
-    return np.frombuffer(b"".join(parts), dtype="<u8")
+    def digest(found: tuple[Documents, Ragged]) -> None:
+        block, (ids, bounds) = found
+        words = ids.astype("<i4", copy=False).data  # A memoryview is quicker to slice.
+        of_rows = [
+            # A text with no words, such as ":-)", equals only itself.
+            hashlib.sha256(words[start:end] if end > start else block.read(row)).digest()[:8]
+            for row, (start, end) in enumerate(itertools.pairwise(bounds.tolist()))
+        ]
+        digests.append(b"".join(of_rows))
+
+    run_in_order(lambda block: (block, _hasher().transform(block)), texts.blocks(), digest, threads)
+    return np.frombuffer(b"".join(digests), dtype="<u8")
 
 
 def folds(

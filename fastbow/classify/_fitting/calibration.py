@@ -4,11 +4,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
 from fastbow.classify._data.labels import Targets
 from fastbow.classify._data.notes import warn
-from fastbow.classify._fitting.decision import Decision
+from fastbow.classify._fitting.decision import Decision, sigmoid
 
 _TOO_FEW_ROWS = 10
 _MOST_STEPS, _SETTLED = 30, 0.01
@@ -116,7 +115,7 @@ def _line(scores: np.ndarray, cells: np.ndarray, labelled: np.ndarray) -> tuple[
     inputs = np.stack([scores, np.ones(len(scores))])
     line = np.array([0, np.log((present + 1) / (absent + 1))])
     for _ in range(4 * _MOST_STEPS):
-        shares = expit(line @ inputs)
+        shares = sigmoid(line @ inputs)
         curvature = inputs * (cells * shares * (1 - shares)) @ inputs.T
         step = np.linalg.lstsq(curvature, inputs @ (soft - cells * shares))[0]
         change = np.abs(step @ inputs) @ soft / soft.sum()

@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
 
 from fastbow.classify._data.labels import Labels
 from fastbow.classify._data.notes import examples
@@ -39,9 +38,9 @@ class Decision:
         logits = self.logits(scores)
         if self.multi_label:
             curved = np.interp(scores, self.curve[0], self.curve[1])
-            return self.curve_share * curved + (1 - self.curve_share) * expit(logits)
+            return self.curve_share * curved + (1 - self.curve_share) * sigmoid(logits)
         if scores.shape[1] == 1:
-            return expit(by_class(logits))
+            return sigmoid(by_class(logits))
         odds = np.exp(logits - logits.max(axis=1, keepdims=True), out=logits)
         return odds / odds.sum(axis=1, keepdims=True)
 
@@ -107,6 +106,11 @@ def check_threshold(threshold: Any, labels: Labels) -> None:
     for cut in cuts:
         if not (isinstance(cut, numbers.Real) and 0 < float(cut) < 1):
             raise ValueError(f"threshold must be 'f1' or between 0 and 1, not {cut!r}.")
+
+
+def sigmoid(logits: np.ndarray) -> np.ndarray:
+    """SciPy's takes longer to import than a model to load."""
+    return 1 / (1 + np.exp(np.minimum(-logits, 700)))
 
 
 def by_class(scores: np.ndarray) -> np.ndarray:

@@ -25,10 +25,11 @@ from fastbow.kernels.products import list_pruned, times_pruned
 ENOUGH_ROWS = 500  # to calibrate on: with fewer, further folds are held out
 _MOST_SCORES, _ROWS_AT_LEAST = 2**21, 1000  # of the held-out rows that are scored
 _MOST_TEXT, _TEXT_FOR_MEMORY = 4_000_000, 1 / 100
+_MOST_DUALS, _DUALS_FOR_MEMORY = 2**24, 1 / 32  # kept from the trials, to start from
 # A weight is pruned if its size, times the length of its feature's column, is below a cut.
 _CUTS = (0.002, 0.005, 0.01, 0.02, 0.04)
-_WEIGHTS_WORTH_PRUNING = 2**17
-_LOSS_TO_PRUNING = 0.01
+_WEIGHTS_WORTH_PRUNING = 2**19
+_LOSS_TO_PRUNING = 0.005
 # Two classes get two machines: one by idf, and one by naive Bayes (Wang and Manning, ACL 2012).
 _BLENDS = np.array([[0.5, 0.5], [0.2, 0.8], [0.8, 0.2]], np.float32)
 
@@ -68,7 +69,7 @@ def fit_weights(
     stack = np.concatenate if split.training.targets.ndim == 1 else scipy.sparse.vstack
     targets = stack([part.targets for part in held])
     costs = np.concatenate([part.costs(recipe.class_weights) for part in held])
-    scores = search.trials(settings, held, cuts)  # (cuts, settings, rows, machines)
+    scores, duals = search.trials(settings, held, cuts)
     if is_binary:
         scores = np.einsum("csrm,bm->csbr", scores, blends).reshape(len(cuts), -1, len(costs), 1)
     best = level = 0
@@ -80,7 +81,10 @@ def fit_weights(
     weights = np.concatenate([part.weights for part in held])
     held_out = HeldOut(scores[level, best].copy(), targets, weights)
     del scores
-    return Fitted(setting, *search.final(settings[setting], blends[blend], cuts[level]), held_out)
+    start = None if duals is None else duals[:, setting]
+    return Fitted(
+        setting, *search.final(settings[setting], blends[blend], cuts[level], start), held_out
+    )
 
 
 def _held_out_parts(recipe: Recipe, split: Split, most_folds: int) -> list[Part]:
@@ -161,24 +165,34 @@ class _Search:
         shares = np.array(views, np.float32) / np.float32(sum(views))
         return self._rarity(*rarity) * shares.repeat(np.diff(self._edges))
 
-    def _machines(self, setting: Setting, fold: int | None) -> list[Machine]:
-        by_idf = setting.views, False, None
+    def _machines(self, settings: Sequence[Setting], fold: int | None) -> list[Machine]:
+        """Neighbours share their variances where they can, which makes their group quicker."""
         if self._is_binary:
-            priors = by_idf, (setting.views, True, fold)
-            return [Machine(1, setting.C, prior, fold) for prior in priors]
-        return [Machine(label, setting.C, by_idf, fold) for label in range(self._recipe.outputs)]
+            rarities = (False, None), (True, fold)
+            return [
+                Machine(1, s.C, (s.views, *rarity), fold) for rarity in rarities for s in settings
+            ]
+        labels = range(self._recipe.outputs)
+        return [Machine(n, s.C, (s.views, False, None), fold) for s in settings for n in labels]
 
-    def trials(self, settings: Sequence[Setting], held: list[Part], cuts: np.ndarray) -> np.ndarray:
-        """The scores of the `held` rows: (cuts, settings, rows, a setting's machines)."""
-        machines = [
-            machine
-            for fold in range(len(held))
-            for setting in settings
-            for machine in self._machines(setting, fold)
-        ]
+    def _by_setting(self, array: np.ndarray, settings: int) -> np.ndarray:
+        """The last axis, of `_machines`, as (settings, a setting's machines)."""
+        if self._is_binary:
+            return array.reshape(*array.shape[:-1], 2, settings).swapaxes(-1, -2)
+        return array.reshape(*array.shape[:-1], settings, -1)
+
+    def trials(
+        self, settings: Sequence[Setting], held: list[Part], cuts: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """The scores of the `held` rows: (cuts, settings, rows, a setting's machines). Also, if
+        there is room, the first fold's duals: (rows, settings, a setting's machines)."""
+        machines = [each for fold in range(len(held)) for each in self._machines(settings, fold)]
         in_a_fold = len(machines) // len(held)
         rows = [self._features.rows(part.texts.whole()) for part in held]
         scores = [np.empty((len(cuts), part.rows, in_a_fold), np.float32) for part in held]
+
+        room = min(_MOST_DUALS, _DUALS_FOR_MEMORY * self._recipe.resources.memory)
+        duals = np.empty((self._rows, in_a_fold), "f") if self._rows * in_a_fold <= room else None
 
         def score(group: Solved) -> None:
             width = len(group.bias)
@@ -189,13 +203,18 @@ class _Search:
                 first, last = np.flatnonzero(folds == fold)[[0, -1]]
                 found = found[..., first : last + 1] + group.bias[first : last + 1]
                 scores[fold][..., places[first] : places[last] + 1] = found.transpose(1, 0, 2)
+                if fold == 0 and duals is not None:
+                    duals[:, places[0] : places[last] + 1] = group.duals[:, : last + 1]
 
         solve(self._problem(self._variances), machines, score, self._recipe.resources)
         joined = np.concatenate(scores, axis=1) if len(scores) > 1 else scores[0]
-        return joined.reshape(*joined.shape[:2], len(settings), -1).transpose(0, 2, 1, 3)
+        return (
+            self._by_setting(joined, len(settings)).transpose(0, 2, 1, 3),
+            None if duals is None else self._by_setting(duals, len(settings)),
+        )
 
     def final(
-        self, setting: Setting, blend: np.ndarray, cut: float
+        self, setting: Setting, blend: np.ndarray, cut: float, start: np.ndarray | None = None
     ) -> tuple[scipy.sparse.csr_array, np.ndarray]:
         count, outputs = self._features.count, self._recipe.outputs
 
@@ -211,8 +230,8 @@ class _Search:
                 group.bias,
             )
 
-        problem, machines = self._problem(self._variances), self._machines(setting, None)
-        groups = solve(problem, machines, pruned, self._recipe.resources)
+        problem, machines = self._problem(self._variances), self._machines([setting], None)
+        groups = solve(problem, machines, pruned, self._recipe.resources, start)
         features, columns, values, bias = map(np.concatenate, zip(*groups, strict=True))
         del groups
         if self._is_binary:

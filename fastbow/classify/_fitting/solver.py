@@ -15,10 +15,10 @@ from fastbow._support.threads import run_in_order, thread_count
 from fastbow.classify._data.labels import Targets
 from fastbow.classify._data.notes import warn
 from fastbow.classify._data.rows import Resources, Rows
-from fastbow.kernels.descent import BIAS, GAP, OBJECTIVE, RUNNING, Machines, descend
+from fastbow.kernels.descent import BIAS, GAP, OBJECTIVE, RUNNING, Machines, apply_duals, descend
 from fastbow.kernels.lanes import WIDTH
 
-TOLERANCE = 0.1
+TOLERANCE = 0.05
 """A machine is done when the duality gap that a pass met, and closed, is this share of the
 objective. What remains after that pass is several times smaller."""
 _MOST_PASSES = 1000
@@ -51,6 +51,7 @@ class Solved(NamedTuple):
     first: int
     weights: np.ndarray  # a table of features, as in `kernels.products`
     bias: np.ndarray
+    duals: np.ndarray  # (rows, machines)
 
 
 def solve[Result](
@@ -58,15 +59,26 @@ def solve[Result](
     machines: Sequence[Machine],
     use: Callable[[Solved], Result],
     resources: Resources,
+    start: np.ndarray | None = None,
 ) -> list[Result]:
-    """What `use`, on any thread, makes of each group. All the weights at once might not fit."""
+    """What `use`, on any thread, makes of each group: all the weights at once might not fit.
+
+    `start` has duals to begin with, (rows, machines), where no machine leaves a fold out.
+    """
     width, threads = _grouping(problem, len(machines), resources)
     abandoned, results, unsettled = threading.Event(), [], []
 
     def work(first: int) -> tuple[Result, int]:
-        group = _start(problem, machines[first : first + width])
+        group = _blank(problem, machines[first : first + width])
+        duals = group.duals[:-WIDTH].reshape(-1, group.width)
+        if start is not None:
+            duals[:] = start[:, first : first + width]
+            for load in problem.rows.loads():
+                apply_duals(*load, group)
         unsettled.append(_descend(problem, group, abandoned))
-        return use(Solved(first, group.weights, group.lanes[BIAS, : group.width])), group.width
+        return use(
+            Solved(first, group.weights, group.lanes[BIAS, : group.width], duals)
+        ), group.width
 
     def take(done: tuple[Result, int]) -> None:
         results.append(done[0])
@@ -103,16 +115,16 @@ def _table(length: int, width: int) -> np.ndarray:
     return table
 
 
-def _start(problem: Problem, machines: Sequence[Machine]) -> Machines:
+def _blank(problem: Problem, machines: Sequence[Machine]) -> Machines:
     width, count = len(machines), problem.rows.count
     labels, C, priors, folds = map(list, zip(*machines, strict=True))
     costs, duals, lengths = (_table(count, width) for _ in range(3))
     targets, sided = problem.targets, costs[:-WIDTH].reshape(count, width)
+    row_costs, sided[:] = problem.costs.astype(np.float32), C
     members = targets[:, None] == labels if targets.ndim == 1 else targets[:, labels].toarray()
-    np.multiply(problem.costs.astype(np.float32)[:, None], -np.array(C, np.float32), out=sided)
-    sided[members] *= -1
+    sided *= (members.view(np.int8) * 2 - 1) * row_costs[:, None]
     if folds[0] is not None:
-        sided[problem.folds[:, None] == folds] = 0
+        sided *= problem.folds[:, None] != folds
 
     if shared := len(set(priors)) == 1:
         variances = problem.variances(priors[0])

@@ -1,6 +1,5 @@
 """The default model: linear support vector machines on hashed n-grams of words and characters."""
 
-import functools
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple, Self
@@ -10,7 +9,8 @@ from scipy.sparse import csr_array
 
 from fastbow._engine import Documents, encode, offsets_of, widths_of
 from fastbow._support.archive import State
-from fastbow.classify._data.features import Features, Views
+from fastbow.classify._data.features import CHARACTERS, Features, Views, word_views
+from fastbow.classify._data.parts import Part
 from fastbow.classify._data.rows import vectorize
 from fastbow.classify._data.states import checked, inner, nested
 from fastbow.classify._data.store import TextStore
@@ -23,11 +23,10 @@ from fastbow.kernels.products import times_sparse, times_table
 from fastbow.tokenizer import Tokenizer
 from fastbow.vectorizer import Vectorizer
 
-_CHARACTERS = "characters_within_words"
 _FEW_ROWS, _FEW_FOR_A_CLASS = 2000, 10
 _SHORT_TEXT_WORDS = 60
-_FEW_LONG_WORDS = 0.1
-_SAMPLE_ROWS, _SAMPLE_BYTES, _SPELLED_BYTES = 200, 2**20, 2000
+_SPELLED_LENGTH = 1.5  # the mean characters in a word
+_SAMPLE_ROWS = 200
 _COMMON_TERMS_SAMPLE = 20_000, 2**21  # rows and bytes
 _BYTES_FOR_A_FEATURE = 200  # of the memory, in which all else must fit too
 _LARGEST_TABLE = 2**23
@@ -37,13 +36,15 @@ class Plan(NamedTuple):
     """What the shape of the texts suggests, where the user has not said."""
 
     ngrams: tuple[int, ...]
+    widths: tuple[int, ...]  # of the views of words
     characters: tuple[int, ...]
-    only_repeated: bool
+    only_repeated: range  # the views whose terms must be in two texts
     choices: list[tuple[float, float]]  # of `phrase_weight` and `C`, the likeliest first
     most_machines: int  # to try them with
 
     @classmethod
-    def of(cls, recipe: Recipe, texts: TextStore) -> Self:
+    def of(cls, recipe: Recipe, training: Part) -> Self:
+        texts, multi_label = training.texts, training.targets.ndim == 2
         is_few = texts.rows < max(_FEW_ROWS, _FEW_FOR_A_CLASS * recipe.outputs)
         is_short, is_spelled = _shape(recipe.tokenizer, texts)
         characters = recipe.characters
@@ -57,40 +58,46 @@ class Plan(NamedTuple):
             phrases = [recipe.phrase_weight]
         elif is_short:
             phrases = [0.7]
+        elif recipe.outputs == 1:
+            phrases = [1, 0.3] if is_few else [1]
         else:
-            phrases = [1, 0.3] if recipe.outputs == 1 else [0.3, *[0] * (not recipe.ngrams), 1]
-        costs = [recipe.C] if recipe.C else [4, 1] if is_few else [2, 0.5, 0.125]
+            phrases = [0.3, *[0] * (not recipe.ngrams), 1]
+        # Labels that can be several are seldom complete, and so should be fitted less closely.
+        costs = [1, 4, 0.25] if multi_label else [4, 1] if is_few else [2, 0.5, 0.125]
+        ngrams = tuple(sorted(set(widths_of(recipe.ngrams or longest))))
         return cls(
-            tuple(sorted(set(widths_of(recipe.ngrams or longest)))),
+            ngrams,
+            widths := word_views(recipe.tokenizer, ngrams),
             widths_of(characters) if characters else (),
-            not is_few,
-            [(phrase, C) for C in costs for phrase in phrases],
+            range(0) if is_few else range(1, len(widths)),
+            [(phrase, C) for C in ([recipe.C] if recipe.C else costs) for phrase in phrases],
             160 if is_short else 640,  # With characters, a word costs several times as much.
         )
 
     def view_weights(self, phrase_weight: float) -> tuple[float, ...]:
-        words = (phrase_weight ** (width - self.ngrams[0]) for width in self.ngrams)
+        words = (phrase_weight ** (width - self.widths[0]) for width in self.widths)
         return (*words, *[1] * bool(self.characters))
 
 
 def _shape(tokenizer: Tokenizer, texts: TextStore) -> tuple[bool, bool]:
     """Whether the texts are short, and whether their words have several characters."""
-    sample = texts.take(texts.sample(_SAMPLE_ROWS, _SAMPLE_BYTES)).whole()
-    words = tokenizer.tokenize(
-        b" ".join(b" ".join(t.split()[:5]) for t in sample.read_all()[::4])[:_SPELLED_BYTES]
+    sample = texts.take(texts.sample(_SAMPLE_ROWS, _COMMON_TERMS_SAMPLE[1])).whole()
+    words, spaced_characters = (
+        Vectorizer(tokenizer=each, hash_bins=1, threads=1, progress=False)
+        .transform(sample)
+        .data.sum()
+        for each in (tokenizer, replace(tokenizer, split=CHARACTERS))
     )
-    is_spelled = sum(len(word) > 1 for word in words) >= _FEW_LONG_WORDS * len(words)
-    counter = Vectorizer(tokenizer=tokenizer, hash_bins=1, threads=1, progress=False)
-    is_short = counter.transform(sample).data.sum() <= _SHORT_TEXT_WORDS * sample.rows
-    return bool(is_short), is_spelled and tokenizer.split == "words"
+    is_spelled = tokenizer.split == "words" and spaced_characters >= (_SPELLED_LENGTH + 2) * words
+    return bool(words <= _SHORT_TEXT_WORDS * sample.rows), bool(is_spelled)
 
 
 def train(recipe: Recipe, split: Split) -> Result:
     texts, tokenizer, resources = split.training.texts, recipe.tokenizer, recipe.resources
-    plan = Plan.of(recipe, texts)
-    kinds: list[Any] = [(tokenizer, (width,)) for width in plan.ngrams]
+    plan = Plan.of(recipe, split.training)
+    kinds = [(tokenizer, plan.ngrams)]
     if plan.characters:
-        kinds.append((replace(tokenizer, split=_CHARACTERS), plan.characters))
+        kinds.append((replace(tokenizer, split=CHARACTERS), plan.characters))
     views = Views.of(kinds, int(texts.sizes.sum()), resources.memory)
     most = min(recipe.max_tokens or 2**31, resources.memory // _BYTES_FOR_A_FEATURE)
     features, rows = vectorize(texts, views, plan.only_repeated, most, resources)
@@ -103,21 +110,20 @@ def train(recipe: Recipe, split: Split) -> Result:
     # The first view keeps all its features, which tells the words that are known.
     is_used = np.diff(weights.indptr) > 0
     is_used[: features.edges()[1]] = True
-    used_views = np.flatnonzero(settings[best].views)
+    phrase_weight, C = plan.choices[best]
     halves = (weights.data.view(np.uint32) + 0x8000 >> 16).astype(np.uint16)
     model = LinearModel(
-        features.only(is_used, used_views),
+        features.only(is_used, all(settings[best].views)),
         np.diff(weights.indptr)[is_used],
         weights.indices,
         halves,
         bias,
         _common_terms(recipe, split),
     )
-    phrase_weight, C = plan.choices[best]
     chosen = {
-        "ngrams": [plan.ngrams[view] for view in used_views if view < len(plan.ngrams)],
+        "ngrams": list(model.features.views.engines[0].settings.ngrams),
         "characters": list(plan.characters),
-        "phrase_weight": phrase_weight,
+        "phrase_weight": phrase_weight or None,
         "C": C,
     }
     facts = {"features": model.features.count, "weights": len(halves), "chosen": chosen}
@@ -184,16 +190,10 @@ class LinearModel:
 
     def contributions(self, text: str) -> tuple[list[str], np.ndarray]:
         """These add up, with the bias, to the scores."""
-        features, weights, pushes = self.features, self.weights, dict[str, Any]()
-        for view, engine in enumerate(features.views.engines):
-            in_view = functools.partial(features.of_view, view)
-            if engine.settings.tokenizer.split == _CHARACTERS != self.tokenizer.split:
-                credit_words(pushes, text, self.tokenizer, in_view, weights)
-                continue
-            terms, numbers = features.of_terms(view, text)
-            # Terms that share a bin share its push.
-            values = in_view([text])[:, numbers].toarray()[0] / np.bincount(numbers)[numbers]
-            pushes |= zip(terms, values[:, None] * weights[numbers].toarray(), strict=True)
+        (terms, rows), weights = self.features.of_terms(text), self.weights
+        pushes = dict(zip(terms, (rows @ weights).toarray(), strict=True))
+        if len(self.features.views.engines) > 1:
+            credit_words(pushes, text, self.tokenizer, self.features.of_characters, weights)
         return list(pushes), np.reshape(list(pushes.values()), (-1, len(self.bias)))
 
     def common_terms(self) -> list[str]:

@@ -1,7 +1,6 @@
-"""The Keras side of the sequence models: stock layers, and their batches."""
+"""The Keras side of the sequence models, of stock layers."""
 
 import itertools
-from collections.abc import Iterator
 from typing import Any
 
 from fastbow._support.extras import require
@@ -51,21 +50,3 @@ def compile_for(network: keras.Model, multi_label: bool) -> None:
         keras.losses.BinaryCrossentropy if sigmoids else keras.losses.SparseCategoricalCrossentropy
     )
     network.compile(keras.optimizers.Adam(_LEARNING_RATE), loss(from_logits=True))
-
-
-class Batches(keras.utils.PyDataset):
-    """`make(epoch)` lists one epoch's batches, always equally many."""
-
-    def __init__(self, make: Any) -> None:
-        super().__init__()
-        self._epochs: Iterator[list[Any]] = map(make, itertools.count())
-        self._batches = next(self._epochs)
-
-    def __len__(self) -> int:
-        return len(self._batches)
-
-    def __getitem__(self, index: int) -> Any:
-        return self._batches[index]
-
-    def on_epoch_end(self) -> None:
-        self._batches = next(self._epochs)

@@ -1,5 +1,6 @@
 """Models that read words in order: "embedding", "conv", "lstm" and "gru"."""
 
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
@@ -38,6 +39,7 @@ _WIDTHS = np.sort(np.outer([8, 12], 2 ** np.arange(40)).ravel())
 
 def train(recipe: Recipe, split: Split) -> Result:
     from fastbow.classify._models import networks
+    from fastbow.keras.feed import keras_input
 
     split, validation = split.first_round()
     most = recipe.max_tokens or _MAX_TOKENS
@@ -63,7 +65,8 @@ def train(recipe: Recipe, split: Split) -> Result:
         columns = [
             each.astype("f") for each in (dense(part.targets), part.costs(recipe.class_weights))
         ]
-        return networks.Batches(lambda epoch: _epoch(ids, columns, length, [recipe.seed, epoch]))
+        epoch = functools.lru_cache(2)(lambda n: _epoch(ids, columns, length, [recipe.seed, n]))
+        return keras_input(len(epoch(0)), lambda n, index: epoch(n)[index], free_axes=2)
 
     held_texts = validation.texts.whole()
     held = feed(validation, vectorizer.transform(held_texts)) if validation.rows else None
@@ -159,6 +162,4 @@ def _epoch(ids: Ragged, columns: list[np.ndarray], length: int, seed: list[int])
         (padded, *(column[rows] for column in columns))
         for rows, padded in _by_length(ids, length, random.permutation(len(columns[0])), BATCH_SIZE)
     ]
-    # Keras takes a width for fixed if the first two batches share it: start with the two extremes.
-    extremes = batches[:: max(len(batches) - 1, 1)]
-    return extremes + [batches[i] for i in random.permutation(np.arange(1, len(batches) - 1))]
+    return [batches[index] for index in random.permutation(len(batches))]

@@ -49,6 +49,11 @@ def place_of(optimizer: keras.optimizers.Optimizer, variable: Any) -> int:
     return optimizer._get_variable_index(variable)
 
 
+def compile_arguments(model: keras.Model) -> dict[str, Any]:
+    """As `get_compile_config`, which on any backend takes seconds to import TensorFlow."""
+    return model._compile_config.config
+
+
 def is_exporting_to_onnx() -> bool:
     """That exporter traces as any caller would, so only the stack gives it away."""
     modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(None))

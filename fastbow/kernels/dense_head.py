@@ -1,17 +1,26 @@
-"""Training a dense head on the CPU: a sparse batch times the first weights, and Adam's update."""
+"""Training a dense head on the CPU: a sparse batch times the first weights, and Adam's update.
 
-from typing import NamedTuple
+Tables are float32, (rows, units). LLVM's own vector loops spend longer setting up for a row than on
+it, so the arithmetic is written in IR: for 16 units at once, and for one.
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
+from llvmlite import ir
+from numba import types
 from numpy import float32, uint64
 
-from fastbow.kernels.intrinsics import address_of, prefetch
+from fastbow.kernels.intrinsics import address_of, prefetch, smaller
 from fastbow.kernels.jit import inline, kernel
+from fastbow.kernels.vectors import FEW_LANES, I64, Array, call, shuffle, written_in_ir
 
-NO_ENTRY = -1
-_ROWS_AHEAD = 8
+# A rule is a float32 array of Adam's numbers for one step. The rate includes the bias correction.
+# For a row that was also updated in the last step, KEPT is 1 and SQUARE_DECAY is BETA_2.
+RATE, BETA_1, BETA_2, EPSILON, L1, L2, KEPT, SQUARE_DECAY = range(8)
+_ROWS_AHEAD = 16
 _LINE_BYTES = 64
-_TINY = float32(1e-30)  # Moments decay into subnormal numbers, on which some CPUs are slow.
+_TINY = 2.0**-100  # Moments decay into subnormal numbers, on which some CPUs are slow.
 
 
 class Entries(NamedTuple):
@@ -23,31 +32,85 @@ class Entries(NamedTuple):
 
 
 class Weights(NamedTuple):
-    """Each float32, (features, units)."""
-
     values: np.ndarray
     means: np.ndarray
     squares: np.ndarray
 
 
-class Rule(NamedTuple):
-    """Adam's numbers for one step."""
+class RowGradient(NamedTuple):
+    """The gradient of only the rows that a batch touches. Between steps it is all zero."""
 
-    rate: float32  # with the correction of the moments' bias
-    beta_1: float32
-    beta_2: float32
-    epsilon: float32
-    l1: float32
-    l2: float32
+    slots: np.ndarray  # int32, (features,): each row's place in `sums`
+    touched: np.ndarray  # int32, (slots,): the reverse
+    sums: np.ndarray  # a table, whose slot 0 stays zero
 
 
-class Chains(NamedTuple):
-    """A batch's entries, linked by column. Each int32."""
+def _spread(builder: Any, array: Array, index: Any, lanes: int) -> Any:
+    return shuffle(builder, array.load(index, 1), [0] * lanes)
 
-    heads: np.ndarray  # (features,): NO_ENTRY between calls
-    links: np.ndarray  # (entries,)
-    rows: np.ndarray  # (entries,)
-    touched: np.ndarray  # (entries,): the distinct columns
+
+def _adding(lanes: int) -> Any:
+    @written_in_ir(types.void)
+    def add(builder: Any, total: Array, at: Any, table: Array, source: Any, scale: Any) -> None:
+        scaled = builder.fmul(table.load(source, lanes), _spread(builder, *scale, lanes))
+        total.store(at, builder.fadd(total.load(at, lanes), scaled))
+
+    return add
+
+
+def _updating(lanes: int) -> Any:
+    @written_in_ir(types.void)
+    def adam(builder: Any, weights: Any, at: Any, sums: Array, source: Any, rule: Array) -> None:
+        add, subtract, times = builder.fadd, builder.fsub, builder.fmul
+        kind = ir.VectorType(ir.FloatType(), lanes)
+        zero, one, tiny = (kind([number] * lanes) for number in (0.0, 1.0, _TINY))
+        rate, beta_1, beta_2, epsilon, l1, l2, kept, square_decay = (
+            _spread(builder, rule, I64(index), lanes) for index in range(8)
+        )
+
+        def apply(name: str, vector: Any) -> Any:
+            return call(builder, f"llvm.{name}.v{lanes}f32", kind, vector)
+
+        def unless(left: Any, comparison: str, right: Any, vector: Any) -> Any:
+            return builder.select(builder.fcmp_ordered(comparison, left, right), zero, vector)
+
+        value, mean, square = (table.load(at, lanes) for table in weights)
+        signed_l1 = subtract(unless(value, "<=", zero, l1), unless(value, ">=", zero, l1))
+        slope = add(sums.load(source, lanes), add(signed_l1, times(add(l2, l2), value)))
+        mean = add(times(beta_1, mean), times(subtract(one, beta_1), slope))
+        square = add(times(square_decay, square), times(subtract(one, beta_2), times(slope, slope)))
+        move = builder.fdiv(times(rate, mean), add(apply("sqrt", square), epsilon))
+        mean = times(mean, kept)
+        weights[0].store(at, subtract(value, move))
+        weights[1].store(at, unless(apply("fabs", mean), "<", tiny, mean))
+        weights[2].store(at, unless(square, "<", tiny, square))
+        sums.store(source, zero)
+
+    return adam
+
+
+_add_lanes, _add_one = _adding(FEW_LANES), _adding(1)
+_update_lanes, _update_one = _updating(FEW_LANES), _updating(1)
+
+
+@inline
+def _add_row(total: np.ndarray, row: int, table: np.ndarray, source: int, scale: Any) -> None:
+    """`total[row] += table[source] * array[index]`, where `scale` is `(array, index)`."""
+    units = total.shape[1]
+    for unit in range(0, units - FEW_LANES + 1, FEW_LANES):
+        _add_lanes(total, row * units + unit, table, source * units + unit, scale)
+    for unit in range(units & -FEW_LANES, units):
+        _add_one(total, row * units + unit, table, source * units + unit, scale)
+
+
+@inline
+def _update_row(weights: Weights, row: int, sums: np.ndarray, slot: int, rule: np.ndarray) -> None:
+    """Adam's step for one row. Its gradient, `sums[slot]`, becomes zero."""
+    units = sums.shape[1]
+    for unit in range(0, units - FEW_LANES + 1, FEW_LANES):
+        _update_lanes(weights, row * units + unit, sums, slot * units + unit, rule)
+    for unit in range(units & -FEW_LANES, units):
+        _update_one(weights, row * units + unit, sums, slot * units + unit, rule)
 
 
 @inline
@@ -58,17 +121,8 @@ def _prefetch_row(table: np.ndarray, row: int) -> None:
 
 
 @inline
-def _add_scaled(total: np.ndarray, addend: np.ndarray, scale: float) -> None:
-    for unit in range(uint64(len(total))):
-        total[unit] += scale * addend[unit]
-
-
-@inline
-def _has_any(row: np.ndarray) -> bool:
-    for value in row:  # noqa: SIM110
-        if value != 0:
-            return True
-    return False
+def _column_ahead(columns: np.ndarray, entry: int) -> int:
+    return columns[uint64(smaller(entry + _ROWS_AHEAD, len(columns) - 1))]
 
 
 @kernel
@@ -77,83 +131,58 @@ def multiply(batch: Entries, weights: np.ndarray, outputs: np.ndarray) -> None:
     columns, values, row_splits = batch
     for row in range(len(outputs)):
         for entry in range(row_splits[row], row_splits[row + 1]):
-            _prefetch_row(weights, columns[uint64(min(entry + _ROWS_AHEAD, len(columns) - 1))])
-            column = uint64(columns[uint64(entry)])
-            _add_scaled(outputs[row], weights[column], values[uint64(entry)])
-
-
-@inline
-def _update_row(weights: Weights, row: int, gradient: np.ndarray, rule: Rule, steps: int) -> None:
-    """Adam's step, for a row that was last updated `steps` ago. See `LazyAdam`."""
-    one, zero = float32(1), float32(0)
-    rate, kept, square_decay = rule.rate, one, rule.beta_2
-    if steps > 1:
-        kept, square_decay = rule.beta_1 ** (steps - 1), rule.beta_2**steps
-        rate *= (one - kept * rule.beta_1) / (one - rule.beta_1)
-    values, means, squares = weights.values[row], weights.means[row], weights.squares[row]
-    for unit in range(uint64(len(values))):
-        value = values[unit]
-        sign = float32(value > zero) - float32(value < zero)
-        slope = gradient[unit] + rule.l1 * sign + (rule.l2 + rule.l2) * value
-        mean = rule.beta_1 * means[unit] + (one - rule.beta_1) * slope
-        square = square_decay * squares[unit] + (one - rule.beta_2) * slope * slope
-        values[unit] = value - rate * mean / (np.sqrt(square) + rule.epsilon)
-        mean *= kept
-        means[unit] = zero if abs(mean) < _TINY else mean
-        squares[unit] = zero if square < _TINY else square
+            _prefetch_row(weights, _column_ahead(columns, entry))
+            _add_row(outputs, row, weights, columns[uint64(entry)], (values, entry))
 
 
 @kernel
-def update(weights: Weights, gradient: np.ndarray, rule: Rule) -> None:
-    """Adam's step for weights of shape (1, size), and a flat gradient."""
-    _update_row(weights, 0, gradient, rule, 1)
-
-
-@inline
-def _chain(batch: Entries, chains: Chains) -> int:
-    """Return the number of distinct columns."""
-    count, first = 0, batch.row_splits[0]
-    for row in range(len(batch.row_splits) - 1):
-        for entry in range(batch.row_splits[row], batch.row_splits[row + 1]):
-            column, place = uint64(batch.columns[uint64(entry)]), uint64(entry - first)
-            chains.links[place], chains.rows[place] = chains.heads[column], row
-            chains.touched[uint64(count)] = column
-            count += chains.heads[column] == NO_ENTRY
-            chains.heads[column] = place
-    return count
+def sum_gradient(batch: Entries, upstream: np.ndarray, gradient: RowGradient) -> int:
+    """Make `batch.T @ upstream`, and return the last slot that it uses."""
+    (columns, values, row_splits), (slots, touched, sums), last = batch, gradient, 0
+    for entry in range(row_splits[0], row_splits[len(upstream)]):
+        prefetch(address_of(slots) + 4 * _column_ahead(columns, entry))
+        column = uint64(columns[uint64(entry)])
+        is_new = slots[column] == 0
+        touched[uint64(last + 1)] = column
+        last += is_new
+        slots[column] += is_new * last
+    for row in range(len(upstream)):
+        for entry in range(row_splits[row], row_splits[row + 1]):
+            _add_row(sums, slots[uint64(columns[uint64(entry)])], upstream, row, (values, entry))
+    return last
 
 
 @kernel
-def update_first(
+def update_all(weights: Weights, slots: np.ndarray, sums: np.ndarray, rule: np.ndarray) -> None:
+    """Adam's step for every row. The gradient is as in `RowGradient`."""
+    for row in range(len(slots)):
+        _update_row(weights, row, sums, slots[row], rule)
+        slots[row] = 0
+
+
+@kernel
+def update_touched(
     weights: Weights,
-    batch: Entries,
-    upstream: np.ndarray,  # float32, (batch, units)
-    rule: Rule,
+    gradient: RowGradient,
+    last_slot: int,
+    rule: np.ndarray,
     step: int,
-    last_steps: np.ndarray,  # int32, (features,); or empty, to update every row
-    chains: Chains,
-    gradient: np.ndarray,  # float32, (units,): scratch
+    last_steps: np.ndarray,  # int32, (features,)
 ) -> None:
-    """Adam's step for the gradient `batch.T @ upstream`, which is made a row at a time."""
-    is_lazy, touched = len(last_steps) > 0, _chain(batch, chains)
-    values = batch.values[batch.row_splits[0] :]
-    for number in range(touched if is_lazy else len(chains.heads)):
-        column = number
-        if is_lazy:
-            column = int(chains.touched[number])
-            ahead = chains.touched[min(number + _ROWS_AHEAD, touched - 1)]
-            for table in weights:
-                _prefetch_row(table, ahead)
-            prefetch(address_of(last_steps) + 4 * ahead)
-        for unit in range(uint64(len(gradient))):
-            gradient[unit] = 0
-        entry, chains.heads[column] = chains.heads[column], NO_ENTRY
-        while entry != NO_ENTRY:
-            place = uint64(entry)
-            _add_scaled(gradient, upstream[uint64(chains.rows[place])], values[place])
-            entry = chains.links[place]
-        if not is_lazy:
-            _update_row(weights, column, gradient, rule, 1)
-        elif _has_any(gradient):
-            _update_row(weights, column, gradient, rule, step - last_steps[column])
-            last_steps[column] = step
+    """`LazyAdam`'s step. It changes `rule`."""
+    (slots, touched, sums), rate, beta_1 = gradient, rule[RATE], rule[BETA_1]
+    for slot in range(1, last_slot + 1):
+        row, ahead = touched[slot], touched[smaller(slot + _ROWS_AHEAD, last_slot)]
+        for table in weights:
+            _prefetch_row(table, ahead)
+        prefetch(address_of(last_steps) + 4 * ahead)
+        prefetch(address_of(slots) + 4 * ahead)
+        slots[row], unit = 0, 0
+        while unit < sums.shape[1] and sums[slot, unit] == 0:
+            unit += 1
+        if unit < sums.shape[1]:
+            steps, last_steps[row] = step - last_steps[row], step
+            rule[KEPT] = beta_1 ** float32(steps - 1)
+            rule[SQUARE_DECAY] = rule[BETA_2] ** float32(steps)
+            rule[RATE] = rate * (1 - rule[KEPT] * beta_1) / (1 - beta_1)
+            _update_row(weights, row, sums, slot, rule)

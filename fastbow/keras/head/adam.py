@@ -9,7 +9,10 @@ from fastbow.keras._keras_internals import adam_moments, place_of
 from fastbow.keras.head import backends
 from fastbow.keras.head.product import rows_of
 
-PLAIN_ADAM = ("name", "learning_rate", "beta_1", "beta_2", "epsilon", "ema_momentum")
+_EXTRAS = (
+    *("amsgrad", "weight_decay", "clipnorm", "clipvalue", "global_clipnorm", "use_ema"),
+    *("loss_scale_factor", "gradient_accumulation_steps"),
+)
 _ROWS_AT_ONCE = 1024  # On a CPU: as many as stay in its cache.
 
 
@@ -49,8 +52,7 @@ class LazyAdam(FusedAdam):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        config = self.get_config()
-        if others := [name for name in config if config[name] and name not in PLAIN_ADAM]:
+        if others := extras_of(self):
             raise ValueError(f"{', '.join(others)} would touch every row. Use FusedAdam for that.")
 
     def build(self, var_list: Any) -> None:
@@ -96,6 +98,11 @@ class LazyAdam(FusedAdam):
 
         variables = variable, *adam_moments(self, variable), last_steps
         backends.update_rows(variables, (count + piece - 1) // piece, change)
+
+
+def extras_of(adam: keras.optimizers.Adam) -> list[str]:
+    """The options that are set, and make it more than plain Adam."""
+    return [name for name in _EXTRAS if getattr(adam, name)]
 
 
 def _summed_by_id(ids: Any, rows: Any, width: int) -> tuple[Any, Any, Any]:

@@ -1,7 +1,10 @@
 """What the head needs of a backend that `keras.ops` does not give."""
 
 import functools
+import gc
+import math
 import sys
+import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -9,6 +12,9 @@ import keras
 import numpy as np
 
 BACKEND = keras.backend.backend()
+_ALIGNMENT = 64
+# By address, the views that a backend holds. Each goes when the last tensor on it does.
+_handed: weakref.WeakValueDictionary[int, np.ndarray] = weakref.WeakValueDictionary()
 
 
 @functools.cache
@@ -96,8 +102,41 @@ def read_only(variable: keras.Variable) -> np.ndarray:
     return array
 
 
+def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+    """Backends take these without a copy. They cost no memory until they are written."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + _ALIGNMENT, np.uint8)
+    start = -memory.ctypes.data % _ALIGNMENT
+    return memory[start : start + size].view(dtype).reshape(shape)
+
+
+def take_over(variable: keras.Variable) -> np.ndarray:
+    """The variable's value as an array to change in place, and then to `hand_over`.
+
+    Other tensors may share a variable's memory, and count on it not to change. So the array is a
+    copy, unless the memory came from `hand_over` and is released when the variable lets it go.
+    """
+    address = read_only(variable).ctypes.data
+    array = _handed.get(address, np.empty(0)).view()
+    is_ours = array.shape == variable.shape
+    array = array if is_ours else read_only(variable)
+    spare = aligned_zeros(array.shape, array.dtype)
+    if is_ours:
+        try:
+            hand_over(variable, spare)
+            gc.collect(0)  # JAX lets go of arrays at a collection.
+            is_ours = address not in _handed
+        finally:
+            hand_over(variable, array)
+    if not is_ours:
+        spare[...] = array
+        hand_over(variable, array := spare)  # Frees the original.
+    return array
+
+
 def hand_over(variable: keras.Variable, array: np.ndarray) -> None:
     """Assign an aligned array with no copy. Later writes to the array may or may not show."""
+    array = _handed.setdefault(array.ctypes.data, array.view())
     if BACKEND == "torch":
         import torch
 

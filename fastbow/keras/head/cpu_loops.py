@@ -78,13 +78,11 @@ def _fit(
     validation_freq: Any = 1,
 ) -> Any:
     hooks = _hooks(model, feed, callbacks, verbose, epochs=epochs, add_history=True)
-    model.stop_training, logs, learner = False, {}, None
+    model.stop_training, logs = False, {}
     hooks.on_train_begin()
     for epoch in range(initial_epoch, epochs):
         hooks.on_epoch_begin(epoch)
-        if learner is None or callbacks:  # They may have changed the weights, or kept them.
-            learner = None  # Lets go of the arrays, so that each is freed as it is copied.
-            learner = Learner(model)
+        learner = Learner(model)
         try:
             logs = _one_pass(model, feed, learner.learn, hooks, "train", class_weight)
         finally:

@@ -3,22 +3,20 @@
 On a CPU a backend spends longer compiling and dispatching a step than its arithmetic takes.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 import keras
 import numpy as np
 from scipy import special
 
-from fastbow.keras._keras_internals import adam_moments
+from fastbow.keras._keras_internals import adam_moments, compile_arguments
 from fastbow.keras.head import backends
-from fastbow.keras.head.adam import PLAIN_ADAM, FusedAdam, LazyAdam
+from fastbow.keras.head.adam import FusedAdam, LazyAdam, extras_of
 from fastbow.keras.head.sparse_dense import SparseDense
 from fastbow.kernels import dense_head as kernels
 
 SOFTMAX_LOSS, SIGMOID_LOSS = "sparse_categorical_crossentropy", "binary_crossentropy"
 SQUARED_LOSS = "mean_squared_error"
-_ALIGNMENT = 64  # Backends take such an array without a copy.
 
 
 def _relu(x: np.ndarray) -> tuple[np.ndarray, Any]:
@@ -67,15 +65,11 @@ _OUTPUTS: dict[Any, tuple[Any, str, Any]] = {
     keras.activations.sigmoid: (special.expit, SIGMOID_LOSS, _sigmoid_loss),
     keras.activations.linear: (np.asarray, SQUARED_LOSS, _squared_loss),
 }
-_PLAIN_DENSE = (
-    *("name", "trainable", "dtype", "units", "activation", "use_bias", "sparse_gradient"),
-    *("kernel_initializer", "bias_initializer", "kernel_regularizer"),
+_DENSE_EXTRAS = (
+    *("bias_regularizer", "activity_regularizer", "kernel_constraint", "bias_constraint"),
+    "lora_enabled",
 )
 _PENALTIES = (type(None), keras.regularizers.L1, keras.regularizers.L2, keras.regularizers.L1L2)
-
-
-def _sets_only(thing: Any, names: tuple[str, ...]) -> bool:
-    return not any(value for name, value in thing.get_config().items() if name not in names)
 
 
 def can_predict(model: keras.Sequential) -> bool:
@@ -85,7 +79,8 @@ def can_predict(model: keras.Sequential) -> bool:
     return (
         [type(layer) for layer in model.layers] == kinds
         and all(layer.dtype_policy.name == "float32" for layer in model.layers)
-        and all(layer.use_bias and _sets_only(layer, _PLAIN_DENSE) for layer in dense)
+        and all(layer.use_bias for layer in dense)
+        and not any(getattr(layer, extra) for layer in dense for extra in _DENSE_EXTRAS)
         and all(type(layer.kernel_regularizer) in _PENALTIES for layer in dense)
         and all(layer.noise_shape is None for layer in dropouts)
         and all(layer.activation in _HIDDEN for layer in dense[:-1])
@@ -100,7 +95,7 @@ def can_evaluate(model: keras.Sequential) -> bool:
         can_predict(model)
         and model.compiled
         and model.loss == _OUTPUTS[model.layers[-1].activation][1]
-        and model.get_compile_config()["loss_weights"] is None
+        and compile_arguments(model)["loss_weights"] is None
     )
 
 
@@ -109,7 +104,7 @@ def can_fit(model: keras.Sequential) -> bool:
         can_evaluate(model)
         and not model.non_trainable_weights
         and type(model.optimizer) in (FusedAdam, LazyAdam, type(keras.optimizers.Adam()))
-        and _sets_only(model.optimizer, PLAIN_ADAM)
+        and not extras_of(model.optimizer)
     )
 
 
@@ -122,7 +117,7 @@ class Network:
         self._output, _, self._loss = _OUTPUTS[dense[-1].activation]
         self._dropouts = [layer.rate for layer in model.layers[1::2]]
         self._penalties = [
-            tuple(np.float32(getattr(layer.kernel_regularizer, name, 0)) for name in ("l1", "l2"))
+            tuple(float(getattr(layer.kernel_regularizer, name, 0)) for name in ("l1", "l2"))
             for layer in dense
         ]
         self._kernels = [backends.read_only(layer.kernel) for layer in dense]
@@ -162,7 +157,7 @@ class Network:
 
 
 class Learner(Network):
-    """Trains copies of the weights and moments in place. `publish` gives them to the model."""
+    """Trains the weights and moments in place, for one epoch. `publish` gives them back."""
 
     def __init__(self, model: keras.Sequential) -> None:
         adam = self._adam = model.optimizer
@@ -181,35 +176,22 @@ class Learner(Network):
         self._flat = [kernels.Weights(*(a.reshape(1, -1) for a in state)) for state in self._states]
         is_lazy = isinstance(adam, LazyAdam) and model.layers[0].kernel_regularizer is None
         steps = adam.last_steps(model.layers[0].kernel) if is_lazy else None
-        self._last_steps = np.empty(0, np.int32) if steps is None else self._own(steps)
-        self._heads = np.full(len(self._kernels[0]), kernels.NO_ENTRY, np.int32)
-        self._step, self._rate = int(adam.iterations.numpy()), self._rates()
+        self._last_steps = None if steps is None else self._own(steps)
+        slots = np.zeros(len(self._kernels[0]), np.int32)
+        self._gradient = kernels.RowGradient(slots, np.empty(0), np.empty(0))
+        self._step, rate = int(adam.iterations.numpy()), adam.learning_rate
+        self._rate = float(rate.numpy()) if isinstance(rate, keras.Variable) else None
         generators = [layer.seed_generator for layer in model.layers[1::2] if layer.rate]
         seeds = [keras.ops.convert_to_numpy(each.next()).astype(np.uint32) for each in generators]
         self._random = np.random.default_rng(np.concatenate(seeds)) if seeds else None
 
     def _own(self, variable: keras.Variable) -> np.ndarray:
-        """A copy, since TensorFlow and JAX may share a variable's memory with other tensors."""
-        value = backends.read_only(variable)
-        memory = np.empty(value.nbytes + _ALIGNMENT, np.uint8)
-        start = -memory.ctypes.data % _ALIGNMENT
-        array = memory[start : start + value.nbytes].view(value.dtype).reshape(value.shape)
-        array[...] = value
-        backends.hand_over(variable, array)  # Frees the original.
-        self._owned.append((variable, array))
-        return array
+        self._owned.append((variable, backends.take_over(variable)))
+        return self._owned[-1][1]
 
-    def _rates(self) -> Callable[[], float]:
-        adam = self._adam
-        if isinstance(adam.learning_rate, keras.Variable):
-            rate = float(adam.learning_rate.numpy())
-            return lambda: rate
-
-        def scheduled() -> float:
-            adam.iterations.assign(self._step)
-            return float(adam.learning_rate)
-
-        return scheduled
+    def _scheduled_rate(self) -> float:
+        self._adam.iterations.assign(self._step)
+        return float(self._adam.learning_rate)
 
     def publish(self) -> None:
         self._adam.iterations.assign(self._step)
@@ -220,22 +202,38 @@ class Learner(Network):
         """Take a step. Return the outputs and the loss from before it."""
         logits, hidden = self._forward(batch, self._random)
         outputs, loss, upstream = self._judge(logits, labels, weights)
-        adam, rate, step = self._adam, self._rate(), self._step + 1
+        adam, step = self._adam, self._step + 1
+        rate = self._scheduled_rate() if self._rate is None else self._rate
         rate *= (1 - adam.beta_2**step) ** 0.5 / (1 - adam.beta_1**step)
-        plain = kernels.Rule(*np.array([rate, adam.beta_1, adam.beta_2, adam.epsilon, 0, 0], "f4"))
-        rules = [plain._replace(l1=l1, l2=l2) for l1, l2 in self._penalties]
+
+        def rule(l1: Any = 0, l2: Any = 0) -> np.ndarray:
+            numbers = rate, adam.beta_1, adam.beta_2, adam.epsilon, l1, l2, 1, adam.beta_2
+            return np.array(numbers, np.float32)
+
+        def update(index: int, gradient: np.ndarray, rule: np.ndarray) -> None:
+            slots = np.zeros(1, np.int32)
+            kernels.update_all(self._flat[index], slots, gradient.reshape(1, -1), rule)
+
         for layer in range(len(hidden), 0, -1):
             values, slopes = hidden[layer - 1]
-            gradient, below = values.T @ upstream, (upstream @ self._kernels[layer].T) * slopes
-            kernels.update(self._flat[2 * layer], gradient.ravel(), rules[layer])
-            kernels.update(self._flat[2 * layer + 1], upstream.sum(axis=0), plain)
+            below = (upstream @ self._kernels[layer].T) * slopes
+            update(2 * layer, values.T @ upstream, rule(*self._penalties[layer]))
+            update(2 * layer + 1, upstream.sum(axis=0), rule())
             upstream = below
-        kernels.update(self._flat[1], upstream.sum(axis=0), plain)
-        entries = batch.row_splits[-1] - batch.row_splits[0]
-        chains = kernels.Chains(self._heads, *np.empty((3, entries), np.int32))
-        scratch = np.empty_like(upstream[0])
-        kernels.update_first(
-            self._states[0], batch, upstream, rules[0], step, self._last_steps, chains, scratch
-        )
+        update(1, upstream.sum(axis=0), rule())
+        self._update_first(batch, upstream, rule(*self._penalties[0]))
         self._step = step
         return outputs, loss
+
+    def _update_first(self, batch: kernels.Entries, upstream: Any, rule: np.ndarray) -> None:
+        gradient, weights = self._gradient, self._states[0]
+        room = min(batch.row_splits[-1] - batch.row_splits[0], len(gradient.slots)) + 2
+        if room > len(gradient.touched):
+            sums = backends.aligned_zeros((2 * room, upstream.shape[1]), np.float32)
+            touched = np.empty(len(sums), np.int32)
+            gradient = self._gradient = gradient._replace(touched=touched, sums=sums)
+        last = kernels.sum_gradient(batch, upstream, gradient)
+        if self._last_steps is None:
+            kernels.update_all(weights, gradient.slots, gradient.sums, rule)
+        else:
+            kernels.update_touched(weights, gradient, last, rule, self._step + 1, self._last_steps)

@@ -1,11 +1,15 @@
 """The head's own loops, beside the same head on the backend."""
 
+import inspect
+
 import keras
 import numpy as np
 import pytest
 from scipy import sparse
 
+from fastbow import Vectorizer
 from fastbow.keras import FusedAdam, batches, dense_head
+from fastbow.keras.head import adam, backends, cpu_network
 from tests.keras.support import assert_same_weights, dense, step_losses
 
 SCHEDULE = keras.optimizers.schedules.ExponentialDecay(0.01, 2, 0.5)
@@ -111,7 +115,9 @@ def test_an_interrupted_fit_keeps_what_it_learned(corpus, vectorizer, monkeypatc
     assert int(head.optimizer.iterations) == 1
 
 
-@pytest.mark.parametrize("change", ["frozen", "clipped", "loss", "activation", "steps", "order"])
+@pytest.mark.parametrize(
+    "change", ["frozen", "clipped", "loss", "weighted", "activation", "steps", "order"]
+)
 def test_what_the_kernels_do_not_know_goes_to_the_backend(corpus, vectorizer, change, monkeypatch):
     head = dense_head(300, 2, units=4, activation="elu" if change == "activation" else "relu")
     head.layers[-1].trainable = change != "frozen"
@@ -119,6 +125,37 @@ def test_what_the_kernels_do_not_know_goes_to_the_backend(corpus, vectorizer, ch
         loss = keras.losses.SparseCategoricalCrossentropy(ignore_class=0)
         clipping = FusedAdam(clipnorm=1.0 if change == "clipped" else None)
         head.compile(clipping, loss if change == "loss" else head.loss)
+    if change == "weighted":
+        head.compile(FusedAdam(), head.loss, loss_weights=2.0)
     options = {"steps": {"steps_per_epoch": 1}, "order": {"shuffle": True}}.get(change, {})
     monkeypatch.setattr(keras.Sequential, "fit", lambda *_, **__: "on the backend")
     assert head.fit(batches(vectorizer, *corpus), verbose=0, **options) == "on the backend"
+
+
+def test_a_wide_kernel_is_copied_only_while_something_else_holds_it(corpus):
+    head = dense_head(2**14, 2, seed=0)
+    data, kernel = batches(Vectorizer(hash_bins=2**14), *corpus), head.layers[0].kernel
+    head.fit(data, verbose=0)
+    address = backends.read_only(kernel).ctypes.data
+    head.fit(data, epochs=2, validation_data=data, verbose=0)
+    assert backends.read_only(kernel).ctypes.data == address
+    held, before = backends.read_only(kernel), head.get_weights()[0]
+    head.fit(data, verbose=0)
+    np.testing.assert_array_equal(held, before)
+    assert (head.get_weights()[0] != before).any()
+
+
+@pytest.mark.parametrize(
+    ("kind", "known"),
+    [
+        (keras.optimizers.Adam, {"learning_rate", "beta_1", "beta_2", "epsilon", "name"}),
+        (keras.layers.Dense, {"units", "activation", "use_bias", "kernel_regularizer"}),
+    ],
+)
+def test_keras_has_no_option_that_the_kernels_overlook(kind, known):
+    harmless = {"kernel_initializer", "bias_initializer", "kwargs", "ema_momentum"}
+    with_others = {"ema_overwrite_frequency", "lora_rank", "lora_alpha", "quantization_config"}
+    refused = {*adam._EXTRAS, *cpu_network._DENSE_EXTRAS}
+    assert set(inspect.signature(kind.__init__).parameters) - {"self"} <= (
+        known | harmless | with_others | refused
+    )

@@ -3,6 +3,7 @@ import os
 from hypothesis import HealthCheck, settings
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+os.environ.setdefault("JAX_DEFAULT_MATMUL_PRECISION", "highest")  # On a GPU too.
 
 settings.register_profile(
     "seeded",

@@ -19,20 +19,21 @@ def fill_blocks(
     indices: np.ndarray,  # int32, (entries,)
     data: np.ndarray,  # float32, (entries,)
     row_splits: np.ndarray,  # int64
-    first_row: int,
-    end_row: int,
-    rows: np.ndarray,  # int32, (blocks,)
-    columns: np.ndarray,  # int32, (blocks, entries a block)
+    edges: np.ndarray,  # int64, (parts + 1,): the rows at which the parts meet
+    rows: np.ndarray,  # int32, (parts, blocks)
+    columns: np.ndarray,  # int32, (parts, blocks, entries a block)
     values: np.ndarray,  # float32, the same
 ) -> None:
-    """Give each row one block or more. Spare blocks count as padding of the last row."""
-    row, entry = first_row, row_splits[first_row]
-    for block in range(len(rows)):
-        rows[block] = min(row, end_row - 1)
-        end = row_splits[min(row + 1, end_row)]
-        for lane in range(columns.shape[1]):
-            is_entry = entry < end
-            columns[block, lane] = indices[uint64(entry)] if is_entry else -1
-            values[block, lane] = data[uint64(entry)] if is_entry else 0
-            entry += is_entry
-        row += entry == end
+    """Give each row one block or more. Spare blocks count as padding of a part's last row."""
+    for part in range(len(rows)):
+        row, end_row = edges[part], edges[part + 1]
+        entry = row_splits[row]
+        for block in range(rows.shape[1]):
+            rows[part, block] = min(row, end_row - 1)
+            end = row_splits[min(row + 1, end_row)]
+            for lane in range(columns.shape[2]):
+                is_entry = entry < end
+                columns[part, block, lane] = indices[uint64(entry)] if is_entry else -1
+                values[part, block, lane] = data[uint64(entry)] if is_entry else 0
+                entry += is_entry
+            row += entry == end

@@ -8,9 +8,12 @@ import keras
 import numpy as np
 import pytest
 
+from fastbow.keras._backends import has_only_cpus
+
 BACKEND = keras.backend.backend()
 on_tensorflow = pytest.mark.skipif(BACKEND != "tensorflow", reason="needs the TensorFlow backend")
 off_tensorflow = pytest.mark.skipif(BACKEND == "tensorflow", reason="needs another backend")
+on_cpu = pytest.mark.skipif(not has_only_cpus(), reason="a GPU keeps the head on the backend")
 
 
 def reviews(count, seed=0):
@@ -25,6 +28,8 @@ def reviews(count, seed=0):
 def dense(tensor):
     """A tensor of any kind and backend as an array. Ragged rows are padded with -1."""
     kind = type(tensor).__name__
+    if kind == "ndarray":
+        return tensor
     if kind == "SparseTensor":
         import tensorflow as tf
 

@@ -9,11 +9,12 @@ from scipy import sparse
 
 from fastbow._support.extras import require
 from fastbow._support.limits import whole_number
-from fastbow.keras.feed.delivery import keras_input
+from fastbow.keras.feed.delivery import Make, keras_input
 from fastbow.keras.feed.epochs import Feed
 from fastbow.keras.feed.layouts import BlockLayout, Coordinates
 from fastbow.keras.feed.rows import Key, Rows
 from fastbow.keras.feed.sources import Share, source_of, vectorizers_by_input
+from fastbow.keras.feed.uploads import Uploads, has_one_gpu
 
 _SAMPLE_ROWS = 256
 
@@ -150,9 +151,12 @@ def _matrices(rows: Rows) -> dict[Key, Any]:
 
 
 def _delivered(feed: Feed, layouts: dict[Key, Any], for_tf_data: bool) -> Any:
+    make: Make = functools.partial(_make_batch, feed, layouts)
+    if not for_tf_data and has_one_gpu():
+        make = Uploads(feed, layouts, make)
     return keras_input(
         feed.num_batches,
-        functools.partial(_make_batch, feed, layouts),
+        make,
         example=_laid_out(feed.example, layouts),
         in_order=feed.is_stream,
         epochs_differ=feed.shuffle,

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -61,7 +62,7 @@ class Feed:
         """Up to `size` rows, from all over those in memory or the start of a stream."""
         rows = self._first.length
         chosen = np.linspace(0, rows - 1, min(rows, size), dtype=int)
-        return self._vectorized(self._first.take(chosen))
+        return self.vectorized(self._first.take(chosen))
 
     def batch(self, epoch: int, index: int) -> Rows:
         """Threads may ask at once for rows in memory. A stream gives its epoch's next batch."""
@@ -69,22 +70,22 @@ class Feed:
         if state is None:
             state = self._order(self._first, epoch, 0)
             if self.is_stream:
-                state = itertools.islice(self._runs(epoch, 0), index, None)
+                state = itertools.islice(self.runs(epoch, 0), index, None)
             self._passes = dict([*self._passes.items(), (epoch, state)][-_PASSES_KEPT:])
         if not self.is_stream:
             start = index * self.batch_size
-            return self._vectorized(self._first.take(state[start : start + self.batch_size]))
+            return self.vectorized(self._first.take(state[start : start + self.batch_size]))
         rows = next(state)
         if index + 1 == self.num_batches:
             next(state, None)  # Checks the count, and lets the window go.
-        return self._vectorized(rows)
+        return self.vectorized(rows)
 
     def chunks(self) -> Iterator[Rows]:
         """A new epoch, many batches at a time. Only the last chunk may end in a short batch."""
         self._chunked_passes += 1
-        return map(self._vectorized, self._runs(self._chunked_passes - 1, _CHUNK_BYTES))
+        return map(self.vectorized, self.runs(self._chunked_passes - 1, _CHUNK_BYTES))
 
-    def _vectorized(self, rows: Rows) -> Rows:
+    def vectorized(self, rows: Rows) -> Rows:
         columns = dict(rows.columns)
         for key, vectorizer in self._vectorizers.items():
             if isinstance(columns[key], Documents):
@@ -101,14 +102,15 @@ class Feed:
             return np.arange(rows.length)
         return np.random.default_rng([self._seed, *epoch_and_window]).permutation(rows.length)
 
-    def _runs(self, epoch: int, size: int) -> Iterator[Rows]:
+    def runs(self, epoch: int, size: int, most_batches: int = sys.maxsize) -> Iterator[Rows]:
         """One pass over the rows, in runs of about `size` bytes, and of at least one batch."""
         count, limit = 0, _WINDOW_BYTES if self.shuffle else _CHUNK_BYTES
         for number, window in enumerate(self._windows(limit)):
             count += window.length
             self._check_count(count, is_final=False)
             order = self._order(window, epoch, number)
-            step = self.batch_size * max(size * window.length // window.size // self.batch_size, 1)
+            batches = size * window.length // window.size // self.batch_size
+            step = self.batch_size * min(max(batches, 1), most_batches)
             for start in range(0, len(order), step):
                 yield window.take(order[start : start + step])
         self._check_count(count, is_final=True)

@@ -12,7 +12,6 @@ are cut into blocks of `BLOCK`, so that a compiler can sum a block in registers:
 the same number of blocks, and the batch is valid both whole and cut.
 """
 
-import itertools
 import math
 from typing import NamedTuple
 
@@ -56,19 +55,26 @@ class BlockLayout(NamedTuple):
         return cls(PIECE * math.ceil(2 ** (math.ceil(2 * math.log2(pieces)) / 2)), replicas)
 
     def __call__(self, matrix: csr_array) -> tuple[np.ndarray, ...]:
-        count, row_blocks = matrix.shape[0], _row_blocks(matrix)
-        edges = [min(n * -(-count // self.replicas), count) for n in range(self.replicas + 1)]
-        parts = list(itertools.pairwise(edges))
-        most = max(int(row_blocks[first:end].sum()) for first, end in parts)
-        shape = self.replicas, self.capacity << ((most - 1) // self.capacity).bit_length(), BLOCK
+        _, rows, columns, values = self._in_parts(matrix, self.replicas)
+        blocks = columns.reshape(-1, BLOCK), values.reshape(-1, BLOCK)
+        return np.empty((*matrix.shape, 0), np.int32), rows.ravel(), *blocks
+
+    def stacked(self, matrix: csr_array, count: int) -> tuple[np.ndarray, ...]:
+        """`count` batches of one length for one replica, along a new first axis."""
+        edges, rows, *blocks = self._in_parts(matrix, count)
+        rows -= edges[:-1, None].astype(np.int32)
+        return np.empty((count, edges[1], matrix.shape[1], 0), np.int32), rows, *blocks
+
+    def _in_parts(self, matrix: csr_array, parts: int) -> tuple[np.ndarray, ...]:
+        edges = np.minimum(np.arange(parts + 1) * -(-matrix.shape[0] // parts), matrix.shape[0])
+        ends = np.append(0, _row_blocks(matrix).cumsum())[edges]
+        most = int((ends[1:] - ends[:-1]).max())
+        shape = parts, self.capacity << ((most - 1) // self.capacity).bit_length(), BLOCK
         rows = pooled_array(shape[:2], np.int32)
         columns, values = pooled_array(shape, np.int32), pooled_array(shape, np.float32)
         entries = for_kernel(matrix.indices, np.int32), for_kernel(matrix.data, np.float32)
-        row_splits = for_kernel(matrix.indptr, np.int64)
-        for part, *arrays in zip(parts, rows, columns, values, strict=True):
-            fill_blocks(*entries, row_splits, *part, *arrays)
-        blocks = columns.reshape(-1, BLOCK), values.reshape(-1, BLOCK)
-        return np.empty((*matrix.shape, 0), np.int32), rows.ravel(), *blocks
+        fill_blocks(*entries, for_kernel(matrix.indptr, np.int64), edges, rows, columns, values)
+        return edges, rows, columns, values
 
 
 def _row_blocks(matrix: csr_array) -> np.ndarray:

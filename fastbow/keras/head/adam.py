@@ -5,8 +5,8 @@ from typing import Any
 import keras
 from keras import ops
 
+from fastbow.keras import _backends as backends
 from fastbow.keras._keras_internals import adam_moments, place_of
-from fastbow.keras.head import backends
 from fastbow.keras.head.product import rows_of
 
 _EXTRAS = (

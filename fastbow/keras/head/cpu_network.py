@@ -9,8 +9,8 @@ import keras
 import numpy as np
 from scipy import special
 
+from fastbow.keras import _backends as backends
 from fastbow.keras._keras_internals import adam_moments, compile_arguments
-from fastbow.keras.head import backends
 from fastbow.keras.head.adam import FusedAdam, LazyAdam, extras_of
 from fastbow.keras.head.sparse_dense import SparseDense
 from fastbow.kernels import dense_head as kernels

@@ -6,9 +6,9 @@ from typing import Any
 
 import keras
 
+from fastbow.keras._backends import BACKEND, is_distributed
 from fastbow.keras.head import cpu_loops
 from fastbow.keras.head.adam import FusedAdam, LazyAdam
-from fastbow.keras.head.backends import BACKEND, is_distributed
 from fastbow.keras.head.cpu_network import SIGMOID_LOSS, SOFTMAX_LOSS, SQUARED_LOSS
 from fastbow.keras.head.sparse_dense import SparseDense, sparse_input
 

@@ -6,9 +6,9 @@ from typing import Any
 import keras
 from keras import ops
 
+from fastbow.keras import _backends as backends
+from fastbow.keras._backends import BACKEND, take_rows
 from fastbow.keras.feed import BLOCK, PIECE
-from fastbow.keras.head import backends
-from fastbow.keras.head.backends import BACKEND, take_rows
 
 _MISCUT = (
     "These batches were laid out for another number of replicas. "

@@ -9,22 +9,31 @@ from scipy import sparse
 from fastbow import Vectorizer
 from fastbow.corpus import read_batches
 from fastbow.keras import TextVectorization, batches, dense_head, tf_dataset
-from fastbow.keras.feed import epochs, keras_input
+from fastbow.keras import _backends as backends
+from fastbow.keras.feed import epochs, keras_input, uploads
 from tests.keras.support import BACKEND, dense, off_tensorflow, on_tensorflow, reviews, run_python
 
+PIPELINES = {
+    "tensorflow": ["batches", "tf_dataset"],
+    "jax": ["batches", "tf_dataset", "batches for a GPU"],
+    "torch": ["batches", "batches for a GPU"],
+}
 
-@pytest.fixture(params=[batches] if BACKEND == "torch" else [batches, tf_dataset])
+
+@pytest.fixture(params=PIPELINES[BACKEND])
 def pipeline(request, monkeypatch):
     # Several chunks and windows, even for a small corpus.
     monkeypatch.setattr(epochs, "_CHUNK_BYTES", 5000)
     monkeypatch.setattr(epochs, "_WINDOW_BYTES", 15000)
-    return request.param
+    monkeypatch.setattr(uploads, "_GROUP_BYTES", 5000)
+    monkeypatch.setattr(backends, "has_only_cpus", lambda: "GPU" not in request.param)
+    return tf_dataset if request.param == "tf_dataset" else batches
 
 
 def matrix_of(features):
     if not isinstance(features, tuple):
         return features if isinstance(features, np.ndarray) else dense(features)
-    shape, rows, columns, values = map(np.asarray, features)
+    shape, rows, columns, values = map(dense, features)
     matrix = np.zeros(shape.shape[:2], np.float32)
     np.add.at(matrix, (rows[:, None], columns), values)
     return matrix
@@ -32,7 +41,7 @@ def matrix_of(features):
 
 def one_pass(data):
     """The sizes of the batches, and all of their features and targets."""
-    steps = [(matrix_of(features), *map(np.asarray, rest)) for features, *rest in data]
+    steps = [(matrix_of(features), *map(dense, rest)) for features, *rest in data]
     if isinstance(data, keras.utils.PyDataset):
         data.on_epoch_end()
     return [len(step[0]) for step in steps], *map(np.concatenate, zip(*steps, strict=True))
@@ -130,6 +139,23 @@ def test_a_stream_is_read_only_a_little_ahead(pipeline, corpus, vectorizer):
     assert len(data) == 10_000
     next(iter(data))
     assert len(parts_read) < 30
+
+
+@off_tensorflow
+def test_batches_for_a_gpu_may_be_asked_for_in_any_order(corpus, vectorizer, monkeypatch):
+    def made(has_only_cpus):
+        monkeypatch.setattr(backends, "has_only_cpus", lambda: has_only_cpus)
+        return batches(vectorizer, corpus[0], np.arange(403), batch_size=100, shuffle=True, seed=0)
+
+    plain, ahead = made(True), made(False)
+    assert keras.ops.is_tensor(ahead[0][1])
+    for order in ([0, 1, 0, 3, 1, 2, 3, 4], [0, 1, 2, 3, 4], [4, 0, 1], [2, 0]):
+        for index in order:
+            np.testing.assert_array_equal(dense(ahead[index][1]), plain[index][1])
+        plain.on_epoch_end()
+        ahead.on_epoch_end()
+    copied = cloudpickle.loads(cloudpickle.dumps(ahead))
+    np.testing.assert_array_equal(dense(copied[0][1]), plain[0][1])
 
 
 def test_a_streamed_model_trains_and_predicts_in_order(corpus, vectorizer):
@@ -277,11 +303,11 @@ def test_several_inputs_and_outputs_stay_in_step(pipeline, corpus, vectorizer, f
     data = pipeline(vectorizers, *source, classes={"kind": ["even", "odd"]}, shuffle=True)
     seen = []
     for x, y in data:
-        rows, (body, title, age) = np.asarray(y["row"]), (matrix_of(x[key]) for key in keys)
+        rows, (body, title, age) = dense(y["row"]), (matrix_of(x[key]) for key in keys)
         np.testing.assert_array_equal(body, vectorizer.transform(texts["body"]).toarray()[rows])
         np.testing.assert_array_equal(title, letters.transform(texts["title"]).toarray()[rows])
         np.testing.assert_array_equal(age, rows[:, None])
-        np.testing.assert_array_equal(y["kind"], rows % 2)
+        np.testing.assert_array_equal(dense(y["kind"]), rows % 2)
         seen += list(rows)
     assert sorted(seen) == list(numbers)
 

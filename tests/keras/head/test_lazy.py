@@ -7,8 +7,9 @@ from scipy import sparse
 
 from fastbow import Vectorizer
 from fastbow.keras import FusedAdam, LazyAdam, batches, dense_head
-from fastbow.keras.head import adam, backends
-from tests.keras.support import BACKEND, assert_same_weights, dense, step_losses
+from fastbow.keras import _backends as backends
+from fastbow.keras.head import adam
+from tests.keras.support import BACKEND, assert_same_weights, dense, on_cpu, step_losses
 
 # (XLA, the code for a GPU)
 ROUTES = [(False, False)] + [(True, False), (True, True)] * (BACKEND != "torch")
@@ -18,6 +19,29 @@ def head(width, **options):
     return dense_head(width, 2, units=4, dropout=0, learning_rate=0.01, seed=0, **options)
 
 
+@pytest.mark.parametrize("on_the_backend", [False, True])
+def test_the_update_is_the_one_that_the_manual_states(on_the_backend):
+    matrix = sparse.random_array((96, 50), density=0.03, rng=0, format="csr")
+    targets, rate = np.linspace(-1, 2, 96), 0.01
+    model = dense_head(50, units=(), regression=True, learning_rate=rate, lazy=True, seed=0)
+    weights = np.vstack(model.get_weights())[:, 0].astype(float)
+    means, squares, last = np.zeros((3, 51))
+    for step, rows in enumerate(np.split(np.arange(96), 12), 1):
+        x = np.column_stack([matrix[rows].toarray(), np.ones(8)])
+        slopes = x.T @ (x @ weights - targets[rows]) / 4
+        for row in np.flatnonzero(slopes):
+            k, last[row] = step - last[row], step
+            mean = 0.9 * means[row] + 0.1 * slopes[row]
+            squares[row] = 0.999**k * squares[row] + 0.001 * slopes[row] ** 2
+            move = rate * (1 - 0.999**step) ** 0.5 / (1 - 0.9**step) * mean
+            weights[row] -= sum(0.9 ** np.arange(k)) * move / (squares[row] ** 0.5 + 1e-7)
+            means[row] = 0.9 ** (k - 1) * mean
+    data = batches(None, matrix, targets, batch_size=8)
+    step_losses(model, data) if on_the_backend else model.fit(data, verbose=0)
+    np.testing.assert_allclose(np.vstack(model.get_weights())[:, 0], weights, atol=2e-5)
+
+
+@on_cpu
 @pytest.mark.parametrize(("jit", "as_on_gpu"), ROUTES)
 def test_the_backend_and_the_kernels_agree(corpus, jit, as_on_gpu, monkeypatch, tmp_path):
     vectorizer = Vectorizer(ngrams=2, hash_bins=5000)

@@ -9,8 +9,11 @@ from scipy import sparse
 
 from fastbow import Vectorizer
 from fastbow.keras import FusedAdam, batches, dense_head
-from fastbow.keras.head import adam, backends, cpu_network
-from tests.keras.support import assert_same_weights, dense, step_losses
+from fastbow.keras import _backends as backends
+from fastbow.keras.head import adam, cpu_network
+from tests.keras.support import assert_same_weights, dense, on_cpu, step_losses
+
+pytestmark = on_cpu
 
 SCHEDULE = keras.optimizers.schedules.ExponentialDecay(0.01, 2, 0.5)
 CASES = {

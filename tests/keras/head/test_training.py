@@ -14,7 +14,7 @@ from fastbow.keras import (
     sparse_input,
     tf_dataset,
 )
-from fastbow.keras.head import backends
+from fastbow.keras import _backends as backends
 from tests.keras.support import BACKEND, assert_same_weights, dense, on_tensorflow, step_losses
 
 # (XLA, the code for a GPU)

@@ -1,4 +1,4 @@
-"""What the head needs of a backend that `keras.ops` does not give."""
+"""What the head and the feed need of a backend that `keras.ops` does not give."""
 
 import functools
 import gc
@@ -34,7 +34,8 @@ def is_in_replica() -> bool:
     return context is not None and context.num_replicas_in_sync > 1
 
 
-def is_distributed(model: keras.Model) -> bool:
+def is_distributed(model: Any = None) -> bool:
+    """Only TensorFlow needs the model."""
     if BACKEND == "tensorflow":
         return model.distribute_strategy.num_replicas_in_sync > 1
     if BACKEND == "torch":

@@ -1,7 +1,6 @@
 """The layer and `tf_dataset` beside Keras's layer. These need the TensorFlow backend."""
 
 import functools
-import math
 import os
 
 import keras
@@ -9,8 +8,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from benches.corpora import size_of
-from fastbow import Vectorizer
+from benches.corpora import repeated, size_of
 from fastbow.keras import TextVectorization, tf_dataset
 
 pytestmark = pytest.mark.skipif(keras.backend.backend() != "tensorflow", reason="needs TensorFlow")
@@ -74,62 +72,60 @@ def consume(dataset):
     return int(dataset.reduce(np.int64(0), add))
 
 
-@pytest.mark.parametrize("who", KINDS)
-def test_adapt(race, corpus, layers, who):
-    def adapt(batches):
-        layer = KINDS[who](MAX_TOKENS, **MODES["sparse bigrams"])
+def test_adapt(race, corpus):
+    def adapt(kind, batches):
+        layer = kind(MAX_TOKENS, **MODES["sparse bigrams"])
         layer.adapt(batches)
         return layer
 
+    sides = {who: functools.partial(adapt, kind) for who, kind in KINDS.items()}
     prepare = functools.partial(strings, batch_size=1024)
-    rounds = 3 if who == "fastbow" else 1
-    layer = race("adapt, bigrams", who, adapt, corpus.texts, prepare=prepare, rounds=rounds)
-    assert layer.get_vocabulary() == layers("sparse bigrams")[who].get_vocabulary()
+    layers = race.in_turn("adapt, bigrams", sides, corpus.texts, prepare=prepare, rounds=2)
+    assert layers["fastbow"].get_vocabulary() == layers["Keras"].get_vocabulary()
 
 
-@pytest.mark.parametrize("who", KINDS)
-@pytest.mark.parametrize("batch_size", [8, 64, 1024])
-@pytest.mark.parametrize("tuned", [False, True], ids=["fixed", "tuned"])
+@pytest.mark.parametrize("batch_size", [1, 8, 64, 1024])
+@pytest.mark.parametrize("calls", ["fixed", "AUTOTUNE"])
 @pytest.mark.parametrize("mode", MODES)
-def test_map(race, corpus, layers, mode, tuned, batch_size, who):
+def test_map(race, corpus, layers, mode, calls, batch_size):
     # A small corpus is repeated, or starting a pass (20 ms on either side) would be the figure.
-    texts = corpus.texts * math.ceil(MAP_BYTES / corpus.size)
-    if mode != "sparse bigrams":
-        texts = texts[: min(len(texts) * MAP_BYTES // size_of(texts), 50_000)]
-    texts = texts[: 1000 * batch_size]
-    dataset = mapped(layers(mode)[who], strings(texts, batch_size), tuned)
-    who += ", AUTOTUNE" if tuned else ", fixed calls"
-    assert race(f"map, {mode}, batch {batch_size}", who, consume, texts, prepare=lambda _: dataset)
+    texts = repeated(corpus.texts, MAP_BYTES)
+    texts = texts[: min(len(texts) * MAP_BYTES // size_of(texts), 50_000, 1000 * batch_size)]
+
+    def side(layer):
+        dataset = mapped(layer, strings(texts, batch_size), calls == "AUTOTUNE")
+        return lambda _: consume(dataset)
+
+    sides = {who: side(layer) for who, layer in layers(mode).items()}
+    work = f"map, {mode}, batch {batch_size}, {calls}"
+    values = race.in_turn(work, sides, texts, prepare=list, rounds=3)
+    assert values["fastbow"] == values["Keras"]
 
 
-@pytest.mark.parametrize("who", KINDS)
 @pytest.mark.parametrize("batch_size", [1, 64, 1024])
 @pytest.mark.parametrize("mode", MODES)
-def test_eager_call(race, corpus, layers, mode, batch_size, who):
-    layer = layers(mode)[who]
-
-    def call(texts):
+def test_eager_call(race, corpus, layers, mode, batch_size):
+    def call(layer, texts):
         for start in range(0, len(texts), batch_size):
             layer(texts[start : start + batch_size])
 
+    sides = {who: functools.partial(call, layer) for who, layer in layers(mode).items()}
     texts = corpus.texts[: min(30 * batch_size, 2048)]
-    race(f"eager call, {mode}, batch {batch_size}", who, call, texts)
+    race.in_turn(f"eager call, {mode}, batch {batch_size}", sides, texts, rounds=3)
 
 
-@pytest.mark.parametrize("who", KINDS)
 @pytest.mark.parametrize("batch_size", [64, 1024])
-def test_pipeline(race, corpus, layers, batch_size, who):
+def test_pipeline(race, corpus, layers, batch_size):
     """Building the dataset from a list, and one pass over it."""
-    layer, labels = layers("sparse bigrams")[who], np.zeros(len(corpus.texts), np.int32)
-    vectorizer = Vectorizer(
-        tokenizer="keras", ngrams=2, output_mode="multi_hot", vocabulary=layer.get_vocabulary()
-    )
+    layer, stock = layers("sparse bigrams").values()
+    labels = np.zeros(len(corpus.texts), np.int32)
 
-    def run(texts):
-        if who == "fastbow":
-            return consume(tf_dataset(vectorizer, texts, labels, batch_size=batch_size))
-        pairs = strings((texts, labels), batch_size)
-        return consume(mapped(lambda batch, labels: (layer(batch), labels), pairs))
+    def ours(texts):
+        return consume(tf_dataset(layer, texts, labels, batch_size=batch_size))
 
-    entries = race(f"tf_dataset, batch {batch_size}", who, run, corpus.texts)
-    assert entries == vectorizer.transform(corpus.texts).nnz
+    def theirs(texts):
+        return consume(mapped(lambda x, y: (stock(x), y), strings((texts, labels), batch_size)))
+
+    sides = {"fastbow": ours, "Keras": theirs}
+    entries = race.in_turn(f"tf_dataset, batch {batch_size}", sides, corpus.texts, rounds=3)
+    assert entries["fastbow"] == entries["Keras"]

@@ -149,4 +149,4 @@ def hand_over(variable: keras.Variable, array: np.ndarray) -> None:
     else:
         import jax
 
-        variable.assign(jax.device_put(array, may_alias=True))
+        variable.assign(jax.dlpack.from_dlpack(array))

@@ -64,12 +64,8 @@ class LazyAdam(FusedAdam):
             for number, v in enumerate(var_list)
         ]
 
-    def last_steps(self, variable: Any) -> Any:
-        """For each of the variable's rows, the step that last updated it."""
-        return self._last_steps[place_of(self, variable)]
-
     def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
-        last_steps, step = self.last_steps(variable), ops.cast(self.iterations + 1, "int32")
+        last_steps, step = last_steps_of(self, variable), ops.cast(self.iterations + 1, "int32")
         sparse = rows_of(gradient, variable)
         if sparse is None:
             super().update_step(gradient, variable, learning_rate)
@@ -98,6 +94,11 @@ class LazyAdam(FusedAdam):
 
         variables = variable, *adam_moments(self, variable), last_steps
         backends.update_rows(variables, (count + piece - 1) // piece, change)
+
+
+def last_steps_of(adam: LazyAdam, variable: Any) -> Any:
+    """For each of the variable's rows, the step that last updated it."""
+    return adam._last_steps[place_of(adam, variable)]
 
 
 def extras_of(adam: keras.optimizers.Adam) -> list[str]:

@@ -3,20 +3,23 @@
 On a CPU a backend spends longer compiling and dispatching a step than its arithmetic takes.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import keras
 import numpy as np
 from scipy import special
 
+from fastbow._support.threads import run_in_order, thread_count
 from fastbow.keras import _backends as backends
 from fastbow.keras._keras_internals import adam_moments, compile_arguments
-from fastbow.keras.head.adam import FusedAdam, LazyAdam, extras_of
+from fastbow.keras.head.adam import FusedAdam, LazyAdam, extras_of, last_steps_of
 from fastbow.keras.head.sparse_dense import SparseDense
 from fastbow.kernels import dense_head as kernels
 
 SOFTMAX_LOSS, SIGMOID_LOSS = "sparse_categorical_crossentropy", "binary_crossentropy"
 SQUARED_LOSS = "mean_squared_error"
+_WEIGHTS_A_THREAD = 2**18  # Fewer take about as long as waking it.
 
 
 def _relu(x: np.ndarray) -> tuple[np.ndarray, Any]:
@@ -123,6 +126,11 @@ class Network:
         self._kernels = [backends.read_only(layer.kernel) for layer in dense]
         self._biases = [backends.read_only(layer.bias) for layer in dense]
 
+    def _multiply(self, batch: kernels.Entries) -> np.ndarray:
+        sums = np.zeros((len(batch.row_splits) - 1, len(self._biases[0])), np.float32)
+        kernels.multiply(batch, self._kernels[0], sums)
+        return sums
+
     def predict(self, batch: kernels.Entries) -> np.ndarray:
         return self._output(self._forward(batch, None)[0])
 
@@ -132,9 +140,7 @@ class Network:
 
     def _forward(self, batch: kernels.Entries, random: Any) -> tuple[np.ndarray, list[Any]]:
         """The logits, and each hidden layer's values and slopes. `random` turns dropout on."""
-        sums, hidden = np.empty((len(batch.row_splits) - 1, len(self._biases[0])), np.float32), []
-        sums[:] = self._biases[0]
-        kernels.multiply(batch, self._kernels[0], sums)
+        sums, hidden = self._multiply(batch) + self._biases[0], []
         for number, activation in enumerate(self._activations):
             values, slopes = activation(sums)
             if random and (rate := self._dropouts[number]):
@@ -175,10 +181,10 @@ class Learner(Network):
         self._kernels[0].flags.writeable = False
         self._flat = [kernels.Weights(*(a.reshape(1, -1) for a in state)) for state in self._states]
         is_lazy = isinstance(adam, LazyAdam) and model.layers[0].kernel_regularizer is None
-        steps = adam.last_steps(model.layers[0].kernel) if is_lazy else None
+        steps = last_steps_of(adam, model.layers[0].kernel) if is_lazy else None
         self._last_steps = None if steps is None else self._own(steps)
-        slots = np.zeros(len(self._kernels[0]), np.int32)
-        self._gradient = kernels.RowGradient(slots, np.empty(0), np.empty(0))
+        self._parts: list[kernels.Part] = []
+        self._due: tuple[np.ndarray, np.ndarray] | None = None
         self._step, rate = int(adam.iterations.numpy()), adam.learning_rate
         self._rate = float(rate.numpy()) if isinstance(rate, keras.Variable) else None
         generators = [layer.seed_generator for layer in model.layers[1::2] if layer.rate]
@@ -194,6 +200,7 @@ class Learner(Network):
         return float(self._adam.learning_rate)
 
     def publish(self) -> None:
+        self._on_each_part()
         self._adam.iterations.assign(self._step)
         for variable, array in self._owned:
             backends.hand_over(variable, array)
@@ -211,8 +218,7 @@ class Learner(Network):
             return np.array(numbers, np.float32)
 
         def update(index: int, gradient: np.ndarray, rule: np.ndarray) -> None:
-            slots = np.zeros(1, np.int32)
-            kernels.update_all(self._flat[index], slots, gradient.reshape(1, -1), rule)
+            kernels.update(self._flat[index], gradient.reshape(1, -1), rule)
 
         for layer in range(len(hidden), 0, -1):
             values, slopes = hidden[layer - 1]
@@ -221,19 +227,52 @@ class Learner(Network):
             update(2 * layer + 1, upstream.sum(axis=0), rule())
             upstream = below
         update(1, upstream.sum(axis=0), rule())
-        self._update_first(batch, upstream, rule(*self._penalties[0]))
-        self._step = step
+        self._step, self._due = step, (upstream, rule(*self._penalties[0]))
         return outputs, loss
 
-    def _update_first(self, batch: kernels.Entries, upstream: Any, rule: np.ndarray) -> None:
-        gradient, weights = self._gradient, self._states[0]
-        room = min(batch.row_splits[-1] - batch.row_splits[0], len(gradient.slots)) + 2
-        if room > len(gradient.touched):
-            sums = backends.aligned_zeros((2 * room, upstream.shape[1]), np.float32)
-            touched = np.empty(len(sums), np.int32)
-            gradient = self._gradient = gradient._replace(touched=touched, sums=sums)
-        last = kernels.sum_gradient(batch, upstream, gradient)
-        if self._last_steps is None:
-            kernels.update_all(weights, gradient.slots, gradient.sums, rule)
-        else:
-            kernels.update_touched(weights, gradient, last, rule, self._step + 1, self._last_steps)
+    def _multiply(self, batch: kernels.Entries) -> np.ndarray:
+        entries, rows = int(batch.row_splits[-1] - batch.row_splits[0]), len(batch.row_splits) - 1
+        features, units = self._kernels[0].shape
+        room = self._parts[0].entries if self._parts else None
+        if room is None or entries >= len(room.columns) or rows >= len(room.row_splits):
+            self._on_each_part()
+            weights = units * (features if self._last_steps is None else entries)
+            threads = max(min(weights // _WEIGHTS_A_THREAD, thread_count(None)), 1)
+            count = 1 << (threads.bit_length() - 1)
+            self._parts = _parts(count, 2 * entries + 1, rows, features, units)
+        sums = np.zeros((len(self._parts), rows, units), np.float32)
+        self._on_each_part(
+            lambda part: kernels.multiply_part(batch, self._kernels[0], part, sums[part.number])
+        )
+        return sums.sum(axis=0)
+
+    def _on_each_part(self, work: Callable[[kernels.Part], object] = bool) -> None:
+        """The last step's update of the first weights runs first, so threads wake once a step."""
+        due, self._due = self._due, None
+
+        def run(part: kernels.Part) -> None:
+            if due:
+                given = self._states[0], due[0], part, due[1].copy()
+                if self._last_steps is None:
+                    kernels.update_all(*given)
+                else:
+                    kernels.update_touched(*given, self._step, self._last_steps)
+            work(part)
+
+        run_in_order(run, self._parts, bool, len(self._parts))
+
+
+def _parts(count: int, entries: int, rows: int, features: int, units: int) -> list[kernels.Part]:
+    zeros, room = backends.aligned_zeros, min(entries, features) + 2
+    slots = zeros((features,), np.int32)
+
+    def part(number: int) -> kernels.Part:
+        own = (
+            zeros((entries,), np.int32),
+            zeros((entries,), np.float32),
+            zeros((rows + 1,), np.int64),
+        )
+        gradient = zeros((room,), np.int32), zeros((room, units), np.float32)
+        return kernels.Part(number, count, kernels.Entries(*own), slots, *gradient)
+
+    return list(map(part, range(count)))

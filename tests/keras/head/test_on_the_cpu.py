@@ -61,6 +61,20 @@ def test_the_numbers_are_those_of_the_backend(corpus, vectorizer, case):
         np.testing.assert_allclose(dense(mine), dense(other), rtol=1e-3, atol=1e-4)
 
 
+@pytest.mark.parametrize("lazy", [False, True])
+def test_threads_learn_what_one_does(corpus, lazy, monkeypatch):
+    order = np.argsort(list(map(len, corpus[0])))  # Batches outgrow their room.
+    texts, labels = np.array(corpus[0])[order], corpus[1][order]
+    data = batches(Vectorizer(ngrams=2, hash_bins=999), texts, labels, batch_size=16)
+    options = {"units": 20, "activation": "tanh", "dropout": 0, "lazy": lazy, "seed": 0}
+    one, many = (dense_head(999, 2, **options) for _ in range(2))
+    one.fit(data, verbose=0)
+    monkeypatch.setattr(cpu_network, "_WEIGHTS_A_THREAD", 1)
+    monkeypatch.setattr(cpu_network, "thread_count", lambda _: 5)
+    many.fit(data, verbose=0)
+    assert_same_weights(one, many, 1e-5)
+
+
 def test_dropout_acts_only_in_training_and_keeps_the_scale():
     head = dense_head(1, units=4000, dropout=0.25, regression=True, learning_rate=0.0, seed=0)
     head.set_weights([np.ones((1, 4000)), np.zeros(4000), np.ones((4000, 1)) / 4000, np.zeros(1)])

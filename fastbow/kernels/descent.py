@@ -19,8 +19,10 @@ from fastbow.kernels.lanes import (
     if_positive,
     load,
     multiply_add,
+    narrow_zeros,
     nonzero_bits,
     store,
+    zeros,
 )
 from fastbow.kernels.products import row_times_table
 
@@ -37,6 +39,7 @@ class Machines(NamedTuple):
     costs: np.ndarray  # a table of rows: cost * side, and so 0 for a row that is left out
     duals: np.ndarray  # a table of rows
     lengths: np.ndarray  # a table of rows: sum(variance * value²), or 0 until it is needed
+    stride: int  # the width of the next two tables, which may be one
     weights: np.ndarray  # a table of features
     variances: np.ndarray  # a table of features; if `shared`, of width 1
     shared: bool
@@ -44,20 +47,20 @@ class Machines(NamedTuple):
 
 
 @inline
-def _variance(machines: Machines, feature: int) -> Lanes:
+def _variance(machines: Machines, feature: int, like: Lanes) -> Lanes:
     if machines.shared:
-        return every(machines.variances[uint64(feature)])
-    return load(machines.variances, feature * machines.width)
+        return every(machines.variances[uint64(feature)], like)
+    return load(machines.variances, feature * machines.stride, like)
 
 
 @inline
 def _length(rows: SparseRows, row: int, machines: Machines, at: int, running: Lanes) -> Lanes:
-    stored = load(machines.lengths, at)
+    stored = load(machines.lengths, at, running)
     if not nonzero_bits(stored * running):
-        length = every(BIAS_VARIANCE)
+        length = every(BIAS_VARIANCE, running)
         for entry in range(uint64(rows.splits[row]), uint64(rows.splits[row + 1])):
-            variance, value = _variance(machines, rows.columns[entry]), rows.values[entry]
-            length = length + variance * (value * value)
+            value = rows.values[entry]
+            length = length + _variance(machines, rows.columns[entry], running) * (value * value)
         stored = if_positive(running, length, stored)
         store(machines.lengths, at, stored)
     return stored
@@ -68,8 +71,9 @@ def _add_row(rows: SparseRows, row: int, step: Lanes, machines: Machines) -> Non
     weights = machines.weights
     for entry in range(uint64(rows.splits[row]), uint64(rows.splits[row + 1])):
         feature = rows.columns[entry]
-        at, change = feature * machines.width, _variance(machines, feature) * rows.values[entry]
-        store(weights, at, multiply_add(step, change, load(weights, at)))
+        change = _variance(machines, feature, step) * rows.values[entry]
+        at = feature * machines.stride
+        store(weights, at, multiply_add(step, change, load(weights, at, step)))
 
 
 @inline
@@ -83,34 +87,42 @@ def _prefetch_row(rows: SparseRows, row: int) -> None:
 @kernel
 def apply_duals(rows: SparseRows, numbers: np.ndarray, machines: Machines) -> None:
     """Add to the weights what the rows' duals stand for, to start from those."""
-    running, bias = load(machines.lanes, WIDTH * RUNNING), load(machines.lanes, WIDTH * BIAS)
+    lanes, zero = machines.lanes, zeros()
+    running, bias = load(lanes, WIDTH * RUNNING, zero), load(lanes, WIDTH * BIAS, zero)
     for row in range(len(numbers)):
         at = numbers[row] * machines.width
-        step = load(machines.duals, at) * running * if_positive(load(machines.costs, at), 1, -1)
+        side = if_positive(load(machines.costs, at, zero), 1, -1)
+        step = load(machines.duals, at, zero) * running * side
         if nonzero_bits(step):
             _add_row(rows, row, step, machines)
             bias = multiply_add(step, BIAS_VARIANCE, bias)
-    store(machines.lanes, WIDTH * BIAS, bias)
+    store(lanes, WIDTH * BIAS, bias)
 
 
-@kernel
-def descend(rows: SparseRows, numbers: np.ndarray, order: np.ndarray, machines: Machines) -> None:
+@inline
+def _descend(
+    rows: SparseRows, numbers: np.ndarray, order: np.ndarray, machines: Machines, zero: Lanes
+) -> None:
     """Give each row of `order` its best duals. `numbers` are the rows' places in the tables.
 
     Adds the rows' parts of the duality GAP, and of the OBJECTIVE: at the optimum, half the duals.
     """
     width, lanes = machines.width, machines.lanes
-    running, bias = load(lanes, WIDTH * RUNNING), load(lanes, WIDTH * BIAS)
-    gap, objective = load(lanes, WIDTH * GAP), load(lanes, WIDTH * OBJECTIVE)
+    running, bias = load(lanes, WIDTH * RUNNING, zero), load(lanes, WIDTH * BIAS, zero)
+    gap, objective = load(lanes, WIDTH * GAP, zero), load(lanes, WIDTH * OBJECTIVE, zero)
     for place in range(len(order)):
         row = order[place]
         _prefetch_row(rows, order[smaller(place + 1, len(order) - 1)])
         at = numbers[row] * width
-        sided_cost, stored = load(machines.costs, at) * running, load(machines.duals, at)
+        sided_cost, stored = (
+            load(machines.costs, at, zero) * running,
+            load(machines.duals, at, zero),
+        )
         if not nonzero_bits(sided_cost):
             continue
         side, cost, dual = if_positive(sided_cost, 1, -1), absolute(sided_cost), stored * running
-        shortfall = every(1) - side * (row_times_table(rows, row, machines.weights, width) + bias)
+        score = row_times_table(rows, row, machines.weights, machines.stride, zero) + bias
+        shortfall = every(1, zero) - side * score
         loss = if_positive(shortfall, shortfall, 0)
         pull = cost * loss * 2 - dual
         if nonzero_bits(pull):
@@ -125,3 +137,16 @@ def descend(rows: SparseRows, numbers: np.ndarray, order: np.ndarray, machines: 
     store(lanes, WIDTH * BIAS, bias)
     store(lanes, WIDTH * GAP, gap)
     store(lanes, WIDTH * OBJECTIVE, objective)
+
+
+@kernel
+def descend(rows: SparseRows, numbers: np.ndarray, order: np.ndarray, machines: Machines) -> None:
+    _descend(rows, numbers, order, machines, zeros())
+
+
+@kernel
+def descend_narrow(
+    rows: SparseRows, numbers: np.ndarray, order: np.ndarray, machines: Machines
+) -> None:
+    """The same for up to 4 machines, whose weights of a feature then lie in one cache line."""
+    _descend(rows, numbers, order, machines, narrow_zeros())

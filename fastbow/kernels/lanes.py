@@ -1,4 +1,4 @@
-"""Sixteen float32 as one value: a cache line, and one or a few registers.
+"""Several float32 as one value. Sixteen are a cache line, and one or a few registers.
 
 Kernels may use +, -, * and / on them, also with a number on the right.
 """
@@ -14,23 +14,26 @@ from numba.extending import models, overload, register_model
 from fastbow.kernels.jit import intrinsic
 from fastbow.kernels.vectors import FEW_LANES, I32, Array, as_bits, call, shuffle
 
-WIDTH = FEW_LANES
-_VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
+WIDTH, NARROW_WIDTH = FEW_LANES, 4
 
 
 class Lanes(types.Type):
-    def __init__(self) -> None:
-        super().__init__("Lanes")
+    def __init__(self, count: int) -> None:
+        self.count, self.vector = count, ir.VectorType(ir.FloatType(), count)
+        super().__init__(f"Lanes{count}")
 
 
 @register_model(Lanes)
 class _InRegisters(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Lanes) -> None:
-        super().__init__(manager, kind, _VECTOR)
+        super().__init__(manager, kind, kind.vector)
 
 
 def _operation(write: Callable[..., Any], result_type: Any = None) -> Any:
     """Make `write(builder, *vectors)` callable in kernels. A number arrives in every lane."""
+
+    def lanes_among(kinds: Any) -> Lanes:
+        return next(kind for kind in kinds if isinstance(kind, Lanes))
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         def as_vector(place: int, kind: Any) -> Any:
@@ -38,14 +41,29 @@ def _operation(write: Callable[..., Any], result_type: Any = None) -> Any:
             if isinstance(kind, Lanes):
                 return value
             number = context.cast(builder, value, kind, types.float32)
-            return shuffle(builder, builder.insert_element(_VECTOR(None), number, I32(0)), [0] * 16)
+            blank = lanes_among(signature.args[0]).vector(None)
+            first = builder.insert_element(blank, number, I32(0))
+            return shuffle(builder, first, [0] * blank.type.count)
 
         return write(builder, *(as_vector(*each) for each in enumerate(signature.args[0])))
 
     def type_call(typing_context: Any, *arguments: Any) -> Any:
-        return (result_type or Lanes())(types.StarArgTuple.from_types(arguments)), generate
+        result = result_type or lanes_among(arguments)
+        return result(types.StarArgTuple.from_types(arguments)), generate
 
     return intrinsic(type_call)
+
+
+def _zeros(kind: Lanes) -> Any:
+    return intrinsic(lambda typing_context: (kind(), lambda *_: kind.vector(None)))
+
+
+def _llvm(name: str) -> Any:
+    def write(builder: Any, *vectors: Any) -> Any:
+        kind = vectors[0].type
+        return call(builder, f"llvm.{name}.v{kind.count}f32", kind, *vectors)
+
+    return _operation(write)
 
 
 def _overload(symbol: Any, operation: Any) -> None:
@@ -62,28 +80,28 @@ _overload(operator.sub, _operation(ir.IRBuilder.fsub))
 _overload(operator.mul, _operation(ir.IRBuilder.fmul))
 _overload(operator.truediv, _operation(ir.IRBuilder.fdiv))
 
-every = _operation(lambda builder, number: number)
-multiply_add = _operation(lambda builder, *abc: call(builder, "llvm.fmuladd.v16f32", _VECTOR, *abc))
-absolute = _operation(lambda builder, vector: call(builder, "llvm.fabs.v16f32", _VECTOR, vector))
+zeros, narrow_zeros = _zeros(Lanes(WIDTH)), _zeros(Lanes(NARROW_WIDTH))
+every = _operation(lambda builder, number, like: number)
+multiply_add, absolute = _llvm("fmuladd"), _llvm("fabs")
 if_positive = _operation(
     lambda builder, test, then, otherwise: builder.select(
-        builder.fcmp_ordered(">", test, _VECTOR(None)), then, otherwise
+        builder.fcmp_ordered(">", test, test.type(None)), then, otherwise
     )
 )
 nonzero_bits = _operation(
-    lambda builder, vector: as_bits(builder, builder.fcmp_ordered("!=", vector, _VECTOR(None))),
+    lambda builder, vector: as_bits(builder, builder.fcmp_ordered("!=", vector, vector.type(None))),
     types.int64,
 )
 
 
 @intrinsic
-def load(typing_context: Any, array: Any, index: Any) -> Any:
-    """The 16 elements from a flat `index` on."""
+def load(typing_context: Any, array: Any, index: Any, like: Any) -> Any:
+    """As many elements as `like` has, from a flat `index` on."""
 
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return Array(context, builder, array, values[0]).load(values[1], WIDTH)
+        return Array(context, builder, array, values[0]).load(values[1], like.count)
 
-    return Lanes()(array, types.int64), generate
+    return like(array, types.int64, like), generate
 
 
 @intrinsic

@@ -14,27 +14,29 @@ from fastbow.kernels.lanes import (
     WIDTH,
     Lanes,
     absolute,
-    every,
     if_positive,
     load,
     multiply_add,
     nonzero_bits,
     store,
+    zeros,
 )
 
 
 @inline
-def row_times_table(rows: SparseRows, row: int, table: np.ndarray, width: int) -> Lanes:
+def row_times_table(
+    rows: SparseRows, row: int, table: np.ndarray, width: int, zero: Lanes
+) -> Lanes:
     features, values = rows.columns, rows.values
     entry, last = uint64(rows.splits[row]), uint64(rows.splits[row + 1])
-    even = odd = every(0)  # Two sums, so that neither waits for its last addition.
+    even = odd = zero  # Two sums, so that neither waits for its last addition.
     while entry + uint64(1) < last:
         after = entry + uint64(1)
-        even = multiply_add(load(table, features[entry] * width), values[entry], even)
-        odd = multiply_add(load(table, features[after] * width), values[after], odd)
+        even = multiply_add(load(table, features[entry] * width, zero), values[entry], even)
+        odd = multiply_add(load(table, features[after] * width, zero), values[after], odd)
         entry += uint64(2)
     if entry < last:
-        even = multiply_add(load(table, features[entry] * width), values[entry], even)
+        even = multiply_add(load(table, features[entry] * width, zero), values[entry], even)
     return even + odd
 
 
@@ -43,7 +45,8 @@ def times_table(rows: SparseRows, table: np.ndarray, width: int, scores: np.ndar
     """Fill the table `scores`. Any width will do."""
     for row in range(len(rows.splits) - 1):
         for lane in range(0, width, WIDTH):
-            store(scores, row * width + lane, row_times_table(rows, row, table[lane:], width))
+            found = row_times_table(rows, row, table[lane:], width, zeros())
+            store(scores, row * width + lane, found)
 
 
 @kernel
@@ -58,7 +61,7 @@ def times_sparse(rows: SparseRows, weights: SparseRows, scores: np.ndarray) -> N
 
 @inline
 def _above(table: np.ndarray, width: int, reach: np.ndarray, feature: int, cut: float) -> Lanes:
-    weights = load(table, feature * width)
+    weights = load(table, feature * width, zeros())
     return if_positive(absolute(weights) * reach[uint64(feature)] - cut, weights, 0)
 
 
@@ -74,7 +77,7 @@ def times_pruned(
     """Fill `scores`, (rows, cuts, 16), by the weights whose size times `reach` is above a cut."""
     for row in range(len(scores)):
         for level, cut in enumerate(cuts):
-            total = every(0)
+            total = zeros()
             for entry in range(uint64(rows.splits[row]), uint64(rows.splits[row + 1])):
                 kept = _above(table, width, reach, rows.columns[entry], cut)
                 total = total + kept * rows.values[entry]
@@ -83,13 +86,16 @@ def times_pruned(
 
 @kernel
 def list_pruned(
-    table: np.ndarray, width: int, reach: np.ndarray, cut: float, kept: SparseRows
+    table: np.ndarray, width: int, count: int, reach: np.ndarray, cut: float, kept: SparseRows
 ) -> int:
-    """Fill `kept` with those weights, in a row for each feature. Returns how many there are."""
+    """Fill `kept` with those of the first `count` lanes, in a row for each feature.
+
+    Returns how many there are.
+    """
     at = uint64(0)
     for feature in range(len(reach)):
         kept.splits[feature] = at
-        lanes = nonzero_bits(_above(table, width, reach, feature, cut)) & (1 << width) - 1
+        lanes = nonzero_bits(_above(table, width, reach, feature, cut)) & (1 << count) - 1
         while lanes:
             lane = trailing_zeros(lanes)
             kept.columns[at], kept.values[at] = lane, table[uint64(feature * width + lane)]

@@ -199,7 +199,7 @@ class _Search:
             folds, places = np.divmod(group.first + np.arange(width), in_a_fold)
             for fold in range(folds[0], folds[-1] + 1):
                 found = np.empty((held[fold].rows, len(cuts), WIDTH), np.float32)
-                times_pruned(rows[fold], group.weights, width, self._reach, cuts, found)
+                times_pruned(rows[fold], group.weights, group.stride, self._reach, cuts, found)
                 first, last = np.flatnonzero(folds == fold)[[0, -1]]
                 found = found[..., first : last + 1] + group.bias[first : last + 1]
                 scores[fold][..., places[first] : places[last] + 1] = found.transpose(1, 0, 2)
@@ -221,7 +221,7 @@ class _Search:
         def pruned(group: Solved) -> tuple[np.ndarray, ...]:
             width = len(group.bias)
             kept = empty_rows(count, count * width)
-            size = list_pruned(group.weights, width, self._reach, float(cut), kept)
+            size = list_pruned(group.weights, group.stride, width, self._reach, float(cut), kept)
             features = np.arange(count, dtype=np.int32).repeat(np.diff(kept.splits))
             return (
                 features,

@@ -15,8 +15,17 @@ from fastbow._support.threads import run_in_order, thread_count
 from fastbow.classify._data.labels import Targets
 from fastbow.classify._data.notes import warn
 from fastbow.classify._data.rows import Resources, Rows
-from fastbow.kernels.descent import BIAS, GAP, OBJECTIVE, RUNNING, Machines, apply_duals, descend
-from fastbow.kernels.lanes import WIDTH
+from fastbow.kernels.descent import (
+    BIAS,
+    GAP,
+    OBJECTIVE,
+    RUNNING,
+    Machines,
+    apply_duals,
+    descend,
+    descend_narrow,
+)
+from fastbow.kernels.lanes import NARROW_WIDTH, WIDTH
 
 TOLERANCE = 0.05
 """A machine is done when the duality gap that a pass met, and closed, is this share of the
@@ -50,6 +59,7 @@ class Solved(NamedTuple):
 
     first: int
     weights: np.ndarray  # a table of features, as in `kernels.products`
+    stride: int  # its width, which may exceed the number of machines
     bias: np.ndarray
     duals: np.ndarray  # (rows, machines)
 
@@ -76,9 +86,8 @@ def solve[Result](
             for load in problem.rows.loads():
                 apply_duals(*load, group)
         unsettled.append(_descend(problem, group, abandoned))
-        return use(
-            Solved(first, group.weights, group.lanes[BIAS, : group.width], duals)
-        ), group.width
+        bias = group.lanes[BIAS, : group.width]
+        return use(Solved(first, group.weights, group.stride, bias, duals)), group.width
 
     def take(done: tuple[Result, int]) -> None:
         results.append(done[0])
@@ -126,28 +135,33 @@ def _blank(problem: Problem, machines: Sequence[Machine]) -> Machines:
     if folds[0] is not None:
         sided *= problem.folds[:, None] != folds
 
-    if shared := len(set(priors)) == 1:
+    # A narrow group has each feature's variances beside its weights: one cache miss, not two.
+    is_narrow = width <= NARROW_WIDTH
+    stride = 2 << (width - 1).bit_length() if is_narrow else width
+    weights = _table(problem.features, stride)
+    if shared := len(set(priors)) == 1 and not is_narrow:
         variances = problem.variances(priors[0])
     else:
-        variances = _table(problem.features, width)
+        variances = weights[stride // 2 :] if is_narrow else _table(problem.features, stride)
+        table = variances[: problem.features * stride].reshape(-1, stride)
         for prior in set(priors):
             lanes = [lane for lane, each in enumerate(priors) if each == prior]
-            variances[:-WIDTH].reshape(-1, width)[:, lanes] = problem.variances(prior)[:, None]
-    lanes_state = np.zeros((4, WIDTH), np.float32)
-    lanes_state[RUNNING, :width] = 1
-    weights = _table(problem.features, width)
-    return Machines(width, costs, duals, lengths, weights, variances, shared, lanes_state)
+            table[:, lanes] = problem.variances(prior)[:, None]
+    state = np.zeros((4, WIDTH), np.float32)
+    state[RUNNING, :width] = 1
+    return Machines(width, costs, duals, lengths, stride, weights, variances, shared, state)
 
 
 def _descend(problem: Problem, group: Machines, abandoned: threading.Event) -> int:
     """Pass over the rows, each time in a new order. Returns how many machines did not converge."""
     random, lanes = np.random.default_rng(problem.seed), group.lanes
+    one_pass = descend_narrow if group.width <= NARROW_WIDTH else descend
     for _ in range(_MOST_PASSES):
         lanes[GAP] = lanes[OBJECTIVE] = 0
         for rows, numbers in problem.rows.loads(random):
             if abandoned.is_set():
                 return 0
-            descend(rows, numbers, random.permutation(len(numbers)), group)
+            one_pass(rows, numbers, random.permutation(len(numbers)), group)
         lanes[RUNNING, lanes[GAP] <= TOLERANCE * lanes[OBJECTIVE]] = 0
         if not lanes[RUNNING].any():
             break

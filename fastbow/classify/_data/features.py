@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -72,6 +72,10 @@ class Views:
                 for tokenizer, widths in kinds
             ]
         )
+
+    def by_engine(self) -> Iterable[tuple[int, int]]:
+        """The first view of each, and the one after its last."""
+        return itertools.pairwise([0, *itertools.accumulate(map(len, self._widths))])
 
     def hashed(self, texts: Texts) -> SparseRows:
         """All rows of the words, and then all of the characters."""

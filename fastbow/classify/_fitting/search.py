@@ -141,24 +141,27 @@ class _Search:
         )
 
     def _find_rarity(self, bayes: bool, fold: int | None) -> np.ndarray:
-        """Squared idf or log-count ratios, scaled so that in each view a row has length 1."""
+        """Squared idf or log-count ratios, scaled so that on average a view has length 1."""
         columns = [
             column
             for number, column in enumerate(self._counts.T)
             if fold is None or number // 2 != fold + 1
         ]
         first, second = (sum(columns[side::2], np.zeros_like(self._mass)) for side in (0, 1))
-        scales = []
-        for start, end in itertools.pairwise(self._edges):
-            if bayes:
-                odds = [side[start:end] + 1 for side in (first, second)]
-                scale = np.log(odds[1] / odds[0] * (odds[0].sum() / max(odds[1].sum(), 1)))
-            else:
-                scale = IDF_FORMULAS["sklearn"](self._rows, (first + second)[start:end])
-            scale *= scale
-            length = (scale * self._mass[start:end]).sum() / self._rows
-            scales.append(scale / length if length > 0 else scale)
-        return np.concatenate(scales)
+        if bayes:
+            scale = np.log((second + 1) / (first + 1))
+            for start, end in itertools.pairwise(self._edges):
+                sizes = [side[start:end].sum() + end - start + 1 for side in (first, second)]
+                scale[start:end] += np.log(sizes[0] / sizes[1])
+        else:
+            scale = IDF_FORMULAS["sklearn"](self._rows, first + second)
+        scale *= scale
+        # All views of words are scaled alike, or long phrases would lose what they gain by rarity.
+        for first_view, last_view in self._features.views.by_engine():
+            own = slice(self._edges[first_view], self._edges[last_view])
+            length = (scale[own] * self._mass[own]).sum() / self._rows / (last_view - first_view)
+            scale[own] /= length or 1
+        return scale
 
     def _variances(self, prior: tuple[tuple[float, ...], bool, int | None]) -> np.ndarray:
         views, *rarity = prior

@@ -101,6 +101,6 @@ def _allocate(
     entries: int, keys: np.ndarray, spellings: np.ndarray, state: np.ndarray
 ) -> kernels.Table:
     capacity = min(1 << (entries - 1).bit_length(), MAX_TABLE_ENTRIES)
-    heads = kernels.new_heads(max(2 * capacity, min(8 * capacity, _CACHED_HEADS)))
+    heads = np.zeros(max(2 * capacity, min(8 * capacity, _CACHED_HEADS)), np.uint32)
     links = np.zeros(capacity, np.uint32)
     return kernels.Table(heads, resized(keys, capacity), links, spellings, state)

@@ -56,6 +56,12 @@ def folded_product(builder: Any, left: Any, right: Any) -> Any:
     return builder.trunc(builder.xor(product, high), I64)
 
 
+@written_in_ir(types.uint32)
+def short_product(builder: Any, left: Any, right: Any) -> Any:
+    """The low 32 bits of the product. Numba's own takes 64, and so half the lanes."""
+    return builder.mul(builder.trunc(left, I32), builder.trunc(right, I32))
+
+
 @written_in_ir(types.int64)
 def choose(builder: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
     """`if_true if condition else if_false`, for a condition that a branch would mispredict."""
@@ -91,51 +97,24 @@ def store_8(builder: Any, text: Array, index: Any, bits: Any) -> None:
     text.store(index, builder.bitcast(bits, _WORD_BYTES))
 
 
-def _gather(builder: Any, source: Array, places: Array, index: Any, size: int, locate: Any) -> Any:
-    """One vector of 16 pieces of `size` elements, each at `locate(places[index + lane])`."""
-    pieces = []
-    for lane in range(FEW_LANES):
-        pointer = places.pointer(builder.add(index, I64(lane)), I64(1), places.element)
-        pieces.append(source.load(locate(builder.zext(builder.load(pointer), I64)), size))
-    while len(pieces) > 1:
-        lanes = list(range(2 * pieces[0].type.count))
-        halves = zip(pieces[::2], pieces[1::2], strict=True)
-        pieces = [shuffle(builder, first, lanes, second) for first, second in halves]
-    return pieces[0]
-
-
 @written_in_ir(types.void)
-def copy_slices(
-    builder: Any, pairs: Array, index: Any, text: Array, starts: Array, sizes: Array, tagged: Any
+def load_slices(
+    builder: Any, lows: Array, highs: Array, index: Any, text: Array, starts: Array
 ) -> None:
-    """For 16 lanes, copy a slice's first 16 bytes into two uint64, filled up with zeros.
+    """For 16 lanes, copy the 16 bytes at `starts[i]` into the uint64 `lows[i]` and `highs[i]`."""
 
-    `sizes` are uint8. If `tagged`, the size takes the place of the last byte.
-    """
-    found = _gather(builder, text, starts, index, 16, lambda start: start)
-    lanes = range(found.type.count)
-    size = shuffle(builder, sizes.load(index, FEW_LANES), [lane // 16 for lane in lanes])
-    place = found.type([lane % 16 for lane in lanes])
-    kept = builder.select(builder.icmp_unsigned("<", place, size), found, found.type(None))
-    last = builder.sub(I64(16), tagged)
-    kept = builder.select(
-        builder.icmp_unsigned("==", place, splat(builder, last, place)), size, kept
-    )
-    pairs.store(builder.add(index, index), builder.bitcast(kept, ir.VectorType(I64, 2 * FEW_LANES)))
+    def side_by_side(lanes: range) -> Any:
+        if len(lanes) > 1:
+            halves = side_by_side(lanes[: len(lanes) // 2]), side_by_side(lanes[len(lanes) // 2 :])
+            return shuffle(builder, halves[0], list(range(2 * len(lanes))), halves[1])
+        start = builder.load(starts.pointer(builder.add(index, I64(lanes[0])), I64(1), I32))
+        return builder.bitcast(text.load(builder.zext(start, I64), 16), ir.VectorType(I64, 2))
 
-
-@written_in_ir(types.void)
-def compare_pairs(
-    builder: Any, equal: Array, index: Any, pairs: Array, table: Array, rows: Array, row_bits: Any
-) -> None:
-    """For 16 lanes, `equal[i]` says if pair `i` is the pair `rows[i] & row_bits` of `table`."""
-    found = _gather(
-        builder, table, rows, index, 2, lambda row: builder.shl(builder.and_(row, row_bits), I64(1))
-    )
-    changes = builder.xor(found, pairs.load(builder.add(index, index), 2 * FEW_LANES))
-    low, high = (shuffle(builder, changes, list(range(half, 2 * FEW_LANES, 2))) for half in (0, 1))
-    is_equal = builder.icmp_unsigned("==", builder.or_(low, high), low.type(None))
-    equal.store(index, builder.zext(is_equal, ir.VectorType(equal.element, FEW_LANES)))
+    # From these two, no number has to leave its 16 bytes of a register, which is slow.
+    even, odd = (side_by_side(range(first, FEW_LANES, 2)) for first in (0, 1))
+    for half, target in enumerate((lows, highs)):
+        picks = [lane // 2 * 2 + half + lane % 2 * FEW_LANES for lane in range(FEW_LANES)]
+        target.store(index, shuffle(builder, even, picks, odd))
 
 
 @written_in_ir(types.void)

@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numba import types
-from numpy import uint32, uint64
+from numpy import uint64
 
 from fastbow.kernels.intrinsics import (
-    copy_slices,
     larger,
     load_8,
+    load_slices,
     smaller,
     store_8,
 )
@@ -46,10 +46,11 @@ class Words(NamedTuple):
 class Batch(NamedTuple):
     """Scratch for up to BATCH lookups in progress."""
 
-    keys: np.ndarray  # uint64, two for each
+    lows: np.ndarray  # uint64: the first half of each key
+    highs: np.ndarray  # uint64: the second
     slots: np.ndarray  # uint32
     heads: np.ndarray  # uint32
-    matches: np.ndarray  # uint32
+    matches: np.ndarray  # uint8
     doubts: np.ndarray  # uint8
 
 
@@ -76,6 +77,7 @@ def low_bits(builder: Any, count: Any) -> Any:
     return builder.or_(mask, all_or_some)
 
 
+_ALL_BITS = uint64(2**64 - 1)
 # [size], up to 16: two uint64 that keep that many bytes.
 _KEY_MASKS = np.tril(np.full((17, 16), 0xFF, np.uint8), -1).view(np.uint64)
 
@@ -88,24 +90,23 @@ def load_16(text: np.ndarray, start: int, size: int) -> tuple[uint64, uint64]:
 
 
 @inline
-def load_keys(
-    text: np.ndarray, starts: np.ndarray, ends: np.ndarray, tagged: bool, batch: Batch
-) -> None:
-    """`load_16` for up to BATCH slices, into `batch.keys`. A tag is the size, or 16 if more."""
-    places, sizes = batch.slots, batch.doubts
-    for index in range(len(starts)):
-        places[index] = starts[index]
-        sizes[index] = smaller(uint32(ends[index] - starts[index]), uint32(16))
-    zero_spare_lanes(places, len(starts))
-    for index in range(0, len(starts), FEW_LANES):
-        copy_slices(batch.keys, index, text, places, sizes, tagged)
+def load_uncut(text: np.ndarray, starts: np.ndarray, batch: Batch) -> None:
+    """The 16 bytes at each of up to BATCH places, into `batch.lows` and `batch.highs`."""
+    count = len(starts)
+    for index in range(count):
+        batch.slots[index] = starts[index]
+    for index in range(count, count + -count % FEW_LANES):  # so that spare lanes read a safe place
+        batch.slots[index] = 0
+    for index in range(0, count, FEW_LANES):
+        load_slices(batch.lows, batch.highs, index, text, batch.slots)
 
 
 @inline
-def zero_spare_lanes(places: np.ndarray, count: int) -> None:
-    """So that a last, partial vector reads from a safe place."""
-    for index in range(count, count + -count % FEW_LANES):
-        places[index] = 0
+def cut_to(size: uint64, low: uint64, high: uint64) -> tuple[uint64, uint64]:
+    """Keep the first `size` of 16 bytes. Unlike the masks of `load_16`, shifts vectorize."""
+    kept, dropped = size * uint64(8), uint64(128) - size * uint64(8)
+    low &= ~(_ALL_BITS << kept if kept < uint64(64) else uint64(0))
+    return low, high & (_ALL_BITS >> dropped if dropped < uint64(64) else uint64(0))
 
 
 @inline

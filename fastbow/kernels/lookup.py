@@ -4,7 +4,7 @@ An entry's key is two uint64. The top byte of the second says what it holds:
 
 - 0 to 15, a word of that many bytes: the word itself, so equal keys are equal words;
 - LONG, a longer word: its hash, and where `spellings` has its size and bytes;
-- PAIR, an n-gram: the ids of its prefix and of its last word.
+- from 0x80 on, an n-gram: the second alone holds the ids of its prefix and of its last word.
 
 Id 0 means "not in the table". Chains are in the order of ids, so frequent entries are found at
 the head, by a loop with no branches; a second loop settles the few that this leaves unsure.
@@ -13,15 +13,13 @@ the head, by a loop with no branches; a second loop settles the few that this le
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy import int64, uint8, uint32, uint64
+from numpy import int32, int64, uint8, uint32, uint64
 
 from fastbow.kernels.hashing import hash_bytes
 from fastbow.kernels.intrinsics import (
     bytes_in,
-    choose,
-    compare_pairs,
-    larger,
     load_8,
+    short_product,
     smaller,
     store_8,
     trailing_zeros,
@@ -36,25 +34,27 @@ from fastbow.kernels.layout import (
     Batch,
     Words,
     copy_bytes,
+    cut_to,
     end_runs,
     load_16,
-    load_keys,
+    load_uncut,
     low_bits,
-    zero_spare_lanes,
 )
 from fastbow.kernels.steps import step
-from fastbow.kernels.vectors import FEW_LANES, LANES
-from fastbow.kernels.views import part
+from fastbow.kernels.vectors import LANES
+from fastbow.kernels.views import as_array_of, part
 from fastbow.kernels.work import NeedsPythonError, Work, take, take_batch
 
 _TAG_SHIFT = uint64(56)
 _LONG = uint64(0x10 << 56)
-_PAIR = uint64(0x20 << 56)
+_PAIR = uint64(0x80 << 56)
+_BELOW_TAG = uint64(2**56 - 1)
+_LONG_SIZE = 16
+_NEVER, _PERHAPS, _SURELY = range(3)  # whether a key's chain must be walked
 _HALF = uint64(32)
 _ID = 0x7FFFFFFF
 _CHAINED = 0x80000000  # set in a head that has entries behind it
-# Two heads hold no entry. The first matches an impossible pair, and the second raises a doubt.
-_NO_SLOT, _LONG_SLOT, _FIRST_SLOT = uint64(0), uint64(1), uint64(2)
+_MIXER = 0x9E3779B1  # 2^32 over the golden ratio, made odd
 
 # Which unknown n-grams get an id.
 ADD_NONE, ADD_ALL, ADD_WANTED = range(3)
@@ -71,16 +71,10 @@ class Table(NamedTuple):
     state: np.ndarray  # int64, (5,)
 
 
-def new_heads(count: int) -> np.ndarray:
-    heads = np.zeros(count, np.uint32)
-    heads[_LONG_SLOT] = _CHAINED
-    return heads
-
-
 @inline
-def _seeds(table: Table) -> tuple[uint64, uint64, uint64]:
+def _seeds(table: Table) -> tuple[uint64, uint64, uint32]:
     """Two random numbers, and the mask of a slot."""
-    return uint64(table.state[SEED]), uint64(table.state[SECOND_SEED]), uint64(len(table.heads) - 1)
+    return uint64(table.state[SEED]), uint64(table.state[SECOND_SEED]), uint32(len(table.heads) - 1)
 
 
 @inline
@@ -89,16 +83,41 @@ def _product_of_halves(bits: uint64) -> uint64:
 
 
 @inline
-def _slot(seeds: tuple[uint64, uint64, uint64], low: uint64, high: uint64) -> uint64:
+def _word_slot(seeds: tuple[uint64, uint64, uint32], low: uint64, high: uint64) -> uint32:
     """The NH hash of UMAC, folded. Without AVX-512, only products of 32 bits are quick."""
     mixed = _product_of_halves(low + seeds[0]) + _product_of_halves(high + seeds[1])
-    return larger((mixed ^ mixed >> _HALF) & seeds[2], _FIRST_SLOT)
+    return uint32((mixed ^ mixed >> _HALF) & seeds[2])
+
+
+@inline
+def _pair_slot(seeds: tuple[uint64, uint64, uint32], prefix: uint32, word: uint32) -> uint32:
+    """Multiply and shift, in 32 bits for twice the lanes."""
+    mixed = uint32(
+        short_product(prefix, seeds[0] | uint64(1)) + short_product(word, seeds[1] | uint64(1))
+    )
+    mixed = short_product(mixed ^ mixed >> uint32(15), _MIXER)
+    return uint32((mixed ^ mixed >> uint32(15)) & seeds[2])
+
+
+@inline
+def _pair(prefix: uint32, word: uint32) -> uint64:
+    return _PAIR | uint64(prefix) << _HALF | uint64(word)
+
+
+@inline
+def _parts(pair: uint64) -> tuple[uint32, uint32]:
+    return uint32(pair >> _HALF & uint64(_ID)), uint32(pair)
+
+
+@inline
+def _is_long(high: uint64) -> bool:
+    return high >> _TAG_SHIFT == uint64(_LONG_SIZE)
 
 
 @inline
 def _spells(table: Table, entry: uint64, text: np.ndarray, start: int, size: int) -> bool:
     at = int64(table.keys[entry, 1] ^ _LONG)
-    if table.keys[entry, 1] & _LONG == 0 or int64(load_8(table.spellings, at)) != size:
+    if not _is_long(table.keys[entry, 1]) or int64(load_8(table.spellings, at)) != size:
         return False
     for offset in range(0, size, 16):
         known = load_16(table.spellings, at + 8 + offset, size - offset)
@@ -111,13 +130,14 @@ def _spells(table: Table, entry: uint64, text: np.ndarray, start: int, size: int
 @inline
 def _settle(table: Table, batch: Batch, index: uint64, words: Words, word: int, add: bool) -> Any:
     """Walk a chain to find an entry, or add it."""
-    low, high = batch.keys[index + index], batch.keys[index + index + uint64(1)]
+    high = batch.highs[index]
+    low = batch.lows[index] if high < _PAIR else uint64(0)
     slot = uint64(batch.slots[index])
     start = size = int64(0)
-    if high & _LONG:
+    if _is_long(high):
         start, size = int64(words.starts[word]), int64(words.ends[word] - words.starts[word])
         low, high = hash_bytes(words.text, start, size, uint64(table.state[SEED])), _LONG
-        slot = _slot(_seeds(table), low, high)
+        slot = uint64(_word_slot(_seeds(table), low, high))
     last = uint64(0)
     entry = uint64(table.heads[slot] & _ID)
     while entry:
@@ -150,33 +170,60 @@ def _settle(table: Table, batch: Batch, index: uint64, words: Words, word: int, 
 
 
 @inline
-def _key_pairs(prefixes: np.ndarray, last_words: np.ndarray, keys: np.ndarray) -> None:
-    """A pair with an unknown part gets the key of entry 0."""
-    for index in range(len(prefixes)):
-        possible = (prefixes[index] != 0) & (last_words[index] != 0)
-        low = uint64(prefixes[index]) << _HALF | uint64(last_words[index])
-        keys[2 * index] = low if possible else uint64(0)
-        keys[2 * index + 1] = _PAIR if possible else uint64(0)
+def _load_heads(table: Table, batch: Batch, count: int) -> None:
+    for index in range(count):
+        batch.heads[index] = table.heads[batch.slots[index]]
 
 
 @inline
-def _try_heads(table: Table, batch: Batch, add: np.ndarray, ids: np.ndarray) -> None:
-    """Short loops with no branches: some vectorize, and the others overlap their cache misses."""
-    keys, slots, heads, matches, doubts = batch
-    seeds = _seeds(table)
+def _key_of(table: Table, head: uint32) -> tuple[uint64, uint64]:
+    halves, at = as_array_of(table.keys, uint64), uint64(uint32(head + head))  # drops _CHAINED
+    return halves[at], halves[at + uint64(1)]
+
+
+@inline
+def _take_matches(batch: Batch, add: np.ndarray, ids: np.ndarray) -> None:
+    """Give ids where the head matched. `batch.doubts` says how far to trust the rest."""
+    _, _, _, heads, matches, doubts = batch
     for index in range(len(ids)):
-        low, high = keys[2 * index], keys[2 * index + 1]
-        slot = choose(high & _LONG, _LONG_SLOT, _slot(seeds, low, high))
-        slots[index] = choose(high, slot, _NO_SLOT)
-    for index in range(len(ids)):
-        heads[index] = table.heads[slots[index]]
-    zero_spare_lanes(heads, len(ids))
-    for index in range(0, len(ids), FEW_LANES):
-        compare_pairs(matches, index, keys, table.keys, heads, _ID)
-    for index in range(len(ids)):
-        head, matched = heads[index], matches[index] != 0
+        head, matched = heads[index], (matches[index] != 0) & (doubts[index] != _SURELY)
         ids[index] = head & _ID if matched else 0
-        doubts[index] = (not matched) & ((head >= _CHAINED) | (add[index] != 0))
+        unsure = (not matched) & ((head >= _CHAINED) | (add[index] != 0))
+        doubts[index] = uint8(doubts[index] + unsure) >= _SURELY
+
+
+@inline
+def _try_words(table: Table, batch: Batch, starts: np.ndarray, ends: np.ndarray) -> None:
+    """Short loops with no branches: some vectorize, and the others overlap their cache misses."""
+    lows, highs, slots, heads, matches, doubts = batch
+    seeds = _seeds(table)
+    for index in range(len(starts)):
+        size = uint64(smaller(uint32(ends[index] - starts[index]), uint32(_LONG_SIZE)))
+        low, high = cut_to(size, lows[index], highs[index])
+        lows[index], highs[index] = low, high = low, high & _BELOW_TAG | size << _TAG_SHIFT
+        slots[index] = _word_slot(seeds, low, high)
+    for index in range(len(starts)):
+        doubts[index] = _PERHAPS + (uint32(ends[index] - starts[index]) >= uint32(_LONG_SIZE))
+    _load_heads(table, batch, len(starts))
+    for index in range(len(starts)):
+        low, high = _key_of(table, heads[index])
+        matches[index] = not low ^ lows[index] | high ^ highs[index]
+
+
+@inline
+def _try_pairs(table: Table, batch: Batch, prefixes: np.ndarray, last_words: np.ndarray) -> None:
+    """No entry has an unknown part. Such pairs share a slot, to spare the cache."""
+    _, highs, slots, heads, matches, doubts = batch
+    seeds = _seeds(table)
+    for index in range(len(prefixes)):
+        prefix, word = prefixes[index], last_words[index]
+        doubts[index] = possible = smaller(prefix, word) != 0  # _NEVER or _PERHAPS
+        slots[index] = _pair_slot(seeds, prefix, word) & -int32(possible)
+    for index in range(len(prefixes)):
+        highs[index] = _pair(prefixes[index], last_words[index])
+    _load_heads(table, batch, len(prefixes))
+    for index in range(len(prefixes)):
+        matches[index] = _key_of(table, heads[index])[1] == highs[index]
 
 
 @step
@@ -197,12 +244,13 @@ def find_ngrams(work: Work, table: Table, levels: int, add: int) -> None:
             size = smaller(BATCH, count - level - first)
             found = part(row, first, size)
             if level:
-                _key_pairs(found, part(ids[0], first + level, size), batch.keys)
+                _try_pairs(table, batch, found, part(ids[0], first + level, size))
             else:
                 starts, ends = part(words.starts, first, size), part(words.ends, first, size)
-                load_keys(words.text, starts, ends, True, batch)
+                load_uncut(words.text, starts, batch)
+                _try_words(table, batch, starts, ends)
             adding = part(work.wanted[level], first, size) if add == ADD_WANTED else alike
-            _try_heads(table, batch, adding, found)
+            _take_matches(batch, adding, found)
             for block in range(0, size, LANES):
                 doubts = bytes_in(batch.doubts, block, (1, 1)) & low_bits(size - block)
                 while doubts:
@@ -230,8 +278,9 @@ def renumber(keys: np.ndarray, new_ids: np.ndarray, new_keys: np.ndarray) -> Non
     """Move each entry to its new id, in the zeroed `new_keys`."""
     for entry in range(1, len(new_ids)):
         low, high = keys[entry, 0], keys[entry, 1]
-        if high == _PAIR:
-            low = uint64(new_ids[low >> _HALF]) << _HALF | uint64(new_ids[low & uint64(_ID)])
+        if high >= _PAIR:
+            prefix, word = _parts(high)
+            high = _pair(new_ids[prefix], new_ids[word])
         new_keys[new_ids[entry], 0], new_keys[new_ids[entry], 1] = low, high
 
 
@@ -243,7 +292,10 @@ def rechain(table: Table) -> None:
         low, high = table.keys[entry, 0], table.keys[entry, 1]
         if not high:
             continue
-        slot = _slot(seeds, low, _LONG if high & _LONG else high)
+        if high >= _PAIR:
+            slot = _pair_slot(seeds, *_parts(high))
+        else:
+            slot = _word_slot(seeds, low, _LONG if _is_long(high) else high)
         head = table.heads[slot]
         table.links[entry] = head & _ID
         table.heads[slot] = entry | (head != 0) << 31
@@ -252,15 +304,16 @@ def rechain(table: Table) -> None:
 @inline
 def _word_size(table: Table, entry: uint64) -> int64:
     high = table.keys[entry, 1]
-    return int64(load_8(table.spellings, high ^ _LONG) if high & _LONG else high >> _TAG_SHIFT)
+    return int64(load_8(table.spellings, high ^ _LONG) if _is_long(high) else high >> _TAG_SHIFT)
 
 
 @inline
 def _take_last_word(table: Table, entry: uint64) -> tuple[uint64, uint64]:
     """The ids of an entry's prefix (0 for a word) and of its last word."""
-    if table.keys[entry, 1] != _PAIR:
+    if table.keys[entry, 1] < _PAIR:
         return uint64(0), entry
-    return table.keys[entry, 0] >> _HALF, table.keys[entry, 0] & uint64(_ID)
+    prefix, word = _parts(table.keys[entry, 1])
+    return uint64(prefix), uint64(word)
 
 
 @direct_kernel
@@ -295,7 +348,7 @@ def spell_terms(
         for place in range(count - 1, -1, -1):
             word = uint64(parts[place])
             size, high = _word_size(table, word), table.keys[word, 1]
-            if high & _LONG:
+            if _is_long(high):
                 copy_bytes(text, at, table.spellings, int64(high ^ _LONG) + 8, size)
             else:
                 store_8(text, at, table.keys[word, 0])

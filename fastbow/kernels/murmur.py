@@ -12,9 +12,10 @@ from fastbow.kernels.layout import (
     Batch,
     Words,
     copy_bytes,
+    cut_to,
     end_runs,
     load_16,
-    load_keys,
+    load_uncut,
 )
 from fastbow.kernels.steps import step
 from fastbow.kernels.views import part
@@ -60,11 +61,13 @@ def _hash_slices(
     text: np.ndarray, starts: np.ndarray, ends: np.ndarray, batch: Batch, row: np.ndarray
 ) -> None:
     """Absorb the first 16 bytes of all slices at once, and then the rest of the few longer ones."""
-    load_keys(text, starts, ends, False, batch)
-    keys = batch.keys
+    load_uncut(text, starts, batch)
     for index in range(len(starts)):
         size = int32(ends[index] - starts[index])
-        row[index] = _absorb_16(uint32(0), keys[2 * index], keys[2 * index + 1], size)
+        low, high = cut_to(
+            uint64(smaller(size, int32(_SHORT))), batch.lows[index], batch.highs[index]
+        )
+        row[index] = _absorb_16(uint32(0), low, high, size)
     for index in range(len(starts)):
         for start in range(starts[index] + _SHORT, ends[index], _SHORT):
             low, high = load_16(text, start, ends[index] - start)

@@ -152,6 +152,8 @@ def _reserve(context: Any, builder: Any, work: Any, size: Any) -> Any:
 
 @inline
 def take_batch(work: Work) -> Batch:
-    keys, slots = take(work, 2 * BATCH, np.uint64), take(work, BATCH, np.uint32)
-    heads, matches = take(work, BATCH, np.uint32), take(work, BATCH, np.uint32)
-    return Batch(keys, slots, heads, matches, take(work, BATCH, np.uint8))
+    lows, highs = take(work, BATCH, np.uint64), take(work, BATCH, np.uint64)
+    slots, heads = take(work, BATCH, np.uint32), take(work, BATCH, np.uint32)
+    return Batch(
+        lows, highs, slots, heads, take(work, BATCH, np.uint8), take(work, BATCH, np.uint8)
+    )

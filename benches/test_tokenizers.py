@@ -1,5 +1,6 @@
 """The default tokenizer, its word steps and other scripts. Compare the rates."""
 
+import contextlib
 import gettext
 from pathlib import Path
 
@@ -39,7 +40,8 @@ def translations(language):
     """The system's translated messages, joined into documents as long as a film review."""
     documents = [""]
     for path in sorted(Path("/usr/share/locale", language).glob("*/*.mo")):
-        with path.open("rb") as file:
+        # Python refuses a catalogue whose header is not UTF-8.
+        with path.open("rb") as file, contextlib.suppress(UnicodeError):
             for message in gettext.GNUTranslations(file)._catalog.values():
                 if len(documents[-1].encode()) > DOCUMENT_BYTES:
                     documents.append("")

@@ -164,23 +164,12 @@ def copy_block(builder: Any, target: Array, at: Any, text: Array, index: Any, lo
     target.store(at, _load_block(builder, text, index, lower))
 
 
-@intrinsic
-def can_compress_bytes(typing_context: Any) -> Any:
-    """Whether `compress_block` is one instruction on this CPU, and not a slow loop."""
-
-    def generate(*_: Any) -> Any:
-        return cgutils.bool_t(has_feature("avx512vbmi2"))
-
-    return types.boolean(), generate
-
-
 @written_in_ir(types.void)
 def compress_block(
     builder: Any, target: Array, at: Any, text: Array, index: Any, lower: Any, kept: Any
 ) -> None:
     """As `copy_block`, with the bytes at the bits `kept` moved to the front."""
-    block = _load_block(builder, text, index, lower)
-    target.store(at, compress(builder, block, kept))
+    target.store_chosen(at, _load_block(builder, text, index, lower), kept)
 
 
 @written_in_ir(types.int64)

@@ -11,14 +11,11 @@ from numpy import uint32, uint64
 from fastbow.kernels.intrinsics import (
     address_of,
     bytes_in,
-    can_compress_bytes,
     compress_block,
     copy_from_address,
     count_bits,
-    leading_zeros,
     prefetch,
     smaller,
-    store_8,
 )
 from fastbow.kernels.jit import inline, intrinsic, kernel, kernel_with_gil
 from fastbow.kernels.layout import low_bits
@@ -137,18 +134,11 @@ def _spell(codes: np.ndarray) -> bool:
 @inline
 def _append_spelled(codes: np.ndarray, count: int, text: np.ndarray, at: int) -> int:
     """Copy the first byte of each code, and its others up to the zeros."""
-    if can_compress_bytes():
-        spelled = as_array_of(codes, np.uint8)
-        for block in range(0, 4 * count, LANES):
-            kept = (bytes_in(spelled, block, (1, 0xFF)) | _FIRST_BYTES) & low_bits(
-                4 * count - block
-            )
-            compress_block(text, at, spelled, block, False, kept)
-            at += count_bits(kept)
-        return at
-    for place in range(count):
-        store_8(text, at, uint64(codes[place]))
-        at += (71 - leading_zeros(codes[place] | 1)) // 8
+    spelled = as_array_of(codes, np.uint8)
+    for block in range(0, 4 * count, LANES):
+        kept = (bytes_in(spelled, block, (1, 0xFF)) | _FIRST_BYTES) & low_bits(4 * count - block)
+        compress_block(text, at, spelled, block, False, kept)
+        at += count_bits(kept)
     return at
 
 

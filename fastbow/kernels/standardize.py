@@ -1,11 +1,10 @@
 """Stage 2: copy documents into one buffer, in the form that their words will have."""
 
 import numpy as np
-from numpy import int64, uint8, uint64
+from numpy import int64, uint8
 
 from fastbow.kernels.intrinsics import (
     bytes_in,
-    can_compress_bytes,
     compress_block,
     copy_block,
     copy_from_address,
@@ -13,7 +12,6 @@ from fastbow.kernels.intrinsics import (
     prefetch,
     smaller,
     store_8,
-    trailing_zeros,
 )
 from fastbow.kernels.jit import inline
 from fastbow.kernels.layout import FIRST_BYTE, PREAMBLE, low_bits
@@ -48,26 +46,6 @@ def stage(spans: np.ndarray, document: int, staged: np.ndarray) -> tuple[int, in
     return size, spans[smaller(document + 1, len(spans) - 1), 0]
 
 
-@inline
-def _copy_without(
-    source: np.ndarray, block: int, doomed: uint64, lower: bool, text: np.ndarray, at: int
-) -> None:
-    """Copy 64 bytes, less the bits `doomed`. If that takes several copies, none lowers them."""
-    if can_compress_bytes():
-        compress_block(text, at, source, block, lower, ~doomed)
-        return
-    # Close each gap by copying what follows it one place further back.
-    copy_block(text, at, source, block, False)
-    while True:
-        for _ in range(4):  # a fixed count keeps the branch predictable; spare copies are harmless
-            gap = trailing_zeros(doomed)
-            copy_block(text, at + gap, source, block + gap + 1, False)
-            at -= doomed != 0
-            doomed &= doomed - uint64(1)
-        if doomed == 0:
-            return
-
-
 @step
 def copy_bytes_as_keras(work: Work, lower: bool, delete_punctuation: bool) -> None:
     """Standardize documents byte by byte: only ASCII is lowered or deleted."""
@@ -80,13 +58,10 @@ def copy_bytes_as_keras(work: Work, lower: bool, delete_punctuation: bool) -> No
             prefetch(upcoming + block)
             length = smaller(size - block, LANES)
             if delete_punctuation:
-                doomed = bytes_in(staged, block, _PUNCTUATION) & low_bits(length)
-                _copy_without(staged, block, doomed, lower, text, at)
-                at -= count_bits(doomed)
+                kept = ~bytes_in(staged, block, _PUNCTUATION) & low_bits(length)
+                compress_block(text, at, staged, block, lower, kept)
+                at += count_bits(kept)
             else:
                 copy_block(text, at, staged, block, lower)
-            at += length
+                at += length
         text_ends[document] = at
-    if delete_punctuation and lower and not can_compress_bytes():
-        for block in range(FIRST_BYTE, at, LANES):
-            copy_block(text, block, text, block, True)

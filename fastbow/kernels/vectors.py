@@ -1,6 +1,6 @@
 """Helpers for writing LLVM IR over vectors.
 
-The IR names no instruction set: LLVM lowers it to AVX-512, AVX2, SSE or NEON. Accesses are
+LLVM lowers the IR to AVX-512, AVX2, SSE or NEON. Accesses are
 unaligned and little-endian, and are checked only under NUMBA_BOUNDSCHECK=1.
 """
 
@@ -52,32 +52,41 @@ class Array:
         self._builder.store(vector, pointer, align=1)
 
     def store_chosen(self, index: Any, vector: Any, bits: Any) -> None:
-        """Store the lanes at `bits` of 16 uint32, and then anything, up to 16 in all."""
+        """Store the lanes at `bits`, and then anything, up to the vector's length in all."""
         builder = self._builder
-        if has_feature("avx512f"):
+        if has_feature("avx512vbmi2" if self.element == I8 else "avx512f"):
             return self.store(index, compress(builder, vector, bits))
         # LLVM would move lanes one by one. A table of orders moves eight at once.
 
         def reordered(first: int, places: Any) -> Any:
-            half = shuffle(builder, vector, list(range(first, first + 8)))
-            return _reorder(builder, half, places)
+            return _reorder(
+                builder, shuffle(builder, vector, list(range(first, first + 8))), places
+            )
 
-        self.store_by_eights(index, bits, FEW_LANES, reordered)
+        self.store_by_eights(index, bits, vector.type.count, reordered)
 
     def store_by_eights(self, index: Any, bits: Any, lanes: int, make: Any) -> None:
         """For each 8 `bits`, store `make(first lane, places of the set bits)`, and keep as many."""
-        builder = self._builder
+        builder, kind = self._builder, ir.VectorType(self.element, 8)
         orders = self._context.insert_const_bytes(builder.module, _SET_BITS_FIRST)
         orders = builder.bitcast(orders, ir.VectorType(I8, 8).as_pointer())
         for first in range(0, lanes, 8):
             byte = builder.and_(builder.lshr(bits, I64(first)), I64(0xFF))
             places = builder.load(builder.gep(orders, [byte]), align=1)
-            self.store(index, make(first, builder.zext(places, ir.VectorType(I32, 8))))
+            self.store(index, make(first, builder.zext(places, kind)))
             index = builder.add(index, builder.ctpop(byte))
 
 
 def _reorder(builder: Any, vector: Any, order: Any) -> Any:
-    """A shuffle by lanes that are known only at run time."""
+    """A shuffle of eight lanes that is known only at run time."""
+    if has_feature("avx2"):  # LLVM often misses these two instructions
+        if vector.type.element == I32:
+            return call(builder, "llvm.x86.avx2.permd", vector.type, vector, order)
+        wide = [
+            shuffle(builder, each, list(range(16)), each.type(None)) for each in (vector, order)
+        ]
+        moved = call(builder, "llvm.x86.ssse3.pshuf.b.128", wide[0].type, *wide)
+        return shuffle(builder, moved, list(range(8)))
     moved = vector
     for lane in map(I32, range(vector.type.count)):
         value = builder.extract_element(vector, builder.extract_element(order, lane))

@@ -28,7 +28,7 @@ class _Tally:
 
     def __init__(self, scanner: Scanner, sieve: Sieve | None) -> None:
         self._scanner, self._table = scanner, NgramTable()
-        self._counts = np.zeros((self._table.capacity, 3), np.uint32)
+        self._counts = np.zeros(2 * self._table.capacity, np.uint64)
         self._arguments = scanner.widths, self._table.ids_given, np.zeros(1, np.int64)
         self._counted = 0
         finding = self._table.finding(scanner.longest, ADD_WANTED if sieve else ADD_ALL)
@@ -44,7 +44,7 @@ class _Tally:
         return extent
 
     def _extend(self, workspace: object) -> tuple[np.ndarray, ...]:
-        self._counts = resized(self._counts, self._table.capacity)
+        self._counts = resized(self._counts, 2 * self._table.capacity)
         return *self._arguments, self._counts
 
     def is_full(self, memory: int) -> bool:

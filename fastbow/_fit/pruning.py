@@ -5,11 +5,12 @@ the second pass skips those in bins below a threshold. If the vocabulary then fi
 that all reach the threshold, nothing skipped could have entered it, and the result is exact.
 """
 
+import os
+import struct
 from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from fastbow._encode.columns import HashColumns
 from fastbow._fit.counter import Sieve
 from fastbow._fit.selection import nth_largest
 from fastbow._fit.term_counts import TermCounts
@@ -17,9 +18,10 @@ from fastbow._input.documents import Documents, as_jobs
 from fastbow._support.threads import Lender, run_in_order, thread_count
 from fastbow._support.workspace import borrow_workspace
 from fastbow._tokenize.scanner import Scanner
-from fastbow.kernels.hashing import count_bins, look_up_bins
+from fastbow.kernels.sketch import bin_ngrams, count_bins, look_up_bins
+from fastbow.kernels.steps import Step
 
-_BINS_PER_TERM = 32
+_LEAST_BINS_PER_TERM = 24
 _FEWEST_BINS = 2**16
 _SPARE_FACTOR = 2  # the threshold lets this many bins through for each term wanted
 _LEAST_WORDS_PER_TERM = 12  # on less text, counting everything is as quick
@@ -27,7 +29,7 @@ _SAMPLE_ROWS, _MOST_SAMPLED_BYTES, _USUAL_WORD_BYTES = 64, 2**17, 6
 
 
 def _bin_count(terms: int) -> int:
-    return max(8 * (_BINS_PER_TERM * terms // 8), _FEWEST_BINS)
+    return max(1 << (_LEAST_BINS_PER_TERM * terms).bit_length(), _FEWEST_BINS)
 
 
 def is_worth_pruning(
@@ -65,11 +67,12 @@ def choose_with_pruning(
     choose: Callable[[Sieve], TermCounts],
 ) -> TermCounts:
     """`choose` counts what a sieve lets through, and ranks the best `terms` of that."""
-    hashing = HashColumns(scanner, _bin_count(terms))
-    bounds = _count_by_bin(blocks, scanner, hashing, threads)
+    bins, seeds = _bin_count(terms), struct.unpack("qq", os.urandom(16))
+    binning = [bin_ngrams(seeds, scanner.longest, bins), *scanner.after_matrix]
+    bounds = _count_by_bin(blocks, scanner, binning, bins, threads)
     threshold = nth_largest(bounds, _SPARE_FACTOR * terms)
     while True:
-        chosen = choose(_sieve(hashing, bounds >= threshold))
+        chosen = choose([*binning, look_up_bins(_bitmap(bounds >= threshold))])
         lowest = chosen.occurrences[-1] if len(chosen) == terms else 0
         if lowest >= threshold or threshold <= 1:
             return chosen
@@ -77,25 +80,29 @@ def choose_with_pruning(
 
 
 def _count_by_bin(
-    blocks: Iterable[Documents], scanner: Scanner, hashing: HashColumns, threads: int | None
+    blocks: Iterable[Documents],
+    scanner: Scanner,
+    binning: list[Step],
+    bins: int,
+    threads: int | None,
 ) -> np.ndarray:
     """All widths count, so that the words and prefixes of a frequent n-gram get through too."""
-    sketches = Lender(lambda: np.zeros(hashing.size + 1, np.uint32))
+    sketches = Lender(lambda: np.zeros(bins + 1, np.uint32))
 
     def count(block: Documents) -> None:
         sketch = sketches.take()
         with borrow_workspace() as workspace:
-            scanner.runner([*hashing.steps, count_bins(sketch)])(block, workspace)
+            scanner.runner([*binning, count_bins(sketch)])(block, workspace)
         sketches.give_back(sketch)
 
     jobs = as_jobs(blocks, thread_count(threads), scanner.python_block_bytes)
     run_in_order(count, jobs, lambda _: None, threads)
-    bounds = np.zeros(hashing.size, np.int64)
+    bounds = np.zeros(bins, np.int64)
     for sketch in sketches.idle:
         bounds += sketch[:-1]
     return bounds
 
 
-def _sieve(hashing: HashColumns, chosen: np.ndarray) -> Sieve:
-    bitmap = np.append(np.packbits(chosen, bitorder="little"), np.uint8(0))
-    return [*hashing.steps, look_up_bins(bitmap)]
+def _bitmap(chosen: np.ndarray) -> np.ndarray:
+    """With a last, empty place for what is no n-gram."""
+    return np.append(np.packbits(chosen, bitorder="little").view(np.uint32), np.uint32(0))

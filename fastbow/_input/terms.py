@@ -82,13 +82,18 @@ class Terms:
         return pa.LargeBinaryArray.from_buffers(pa.large_binary(), len(self), buffers)
 
     def to_bytes(self) -> list[bytes]:
+        if self.content.all():
+            return self._zero_terminated().split(b"\0")[:-1]
         content = self.content.tobytes()
         return [content[start:end] for start, end in itertools.pairwise(self.offsets.tolist())]
 
     def to_list(self) -> list[str]:
-        if not self.content.all():
-            return list(map(decode, self.to_bytes()))
-        return decode(np.insert(self.content, self.offsets[1:], 0).tobytes()).split("\0")[:-1]
+        if self.content.all():
+            return decode(self._zero_terminated()).split("\0")[:-1]
+        return list(map(decode, self.to_bytes()))
+
+    def _zero_terminated(self) -> bytes:
+        return np.insert(self.content, self.offsets[1:], 0).tobytes()
 
     def find(self, term: bytes) -> int:
         """The index of `term` among sorted terms, or -1."""

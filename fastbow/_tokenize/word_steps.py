@@ -1,6 +1,6 @@
 """Stop words, a user's function and stemming, run once for each distinct word."""
 
-import itertools
+import functools
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -59,12 +59,13 @@ class _Replacements:
 class WordSteps:
     def __init__(self, tokenizer: TokenizerOptions, stop_words: frozenset[bytes]) -> None:
         self._stop_words = stop_words
-        self._function = tokenizer.word_function
-        self._stemmer = None
+        self._function = self._stemmer = None
+        if tokenizer.word_function is not None:
+            call = functools.partial(_call, tokenizer.word_function)
+            self._function = functools.lru_cache(_REMEMBERED_WORDS)(call)
         if tokenizer.stemmer is not None:
             self._stemmer = require("Stemmer", extra="stem").Stemmer(tokenizer.stemmer, 0)
         self._replacements = Lender(lambda: _Replacements(self._results_for))
-        self._results: dict[bytes, bytes] = {}
         self._lock = ForkSafeLock()  # neither stemmers nor users' functions are thread-safe
 
     @contextmanager
@@ -77,24 +78,17 @@ class WordSteps:
             self._replacements.give_back(replacements)
 
     def _results_for(self, words: list[bytes]) -> tuple[bytes, ...]:
-        with self._lock:
-            results = self._results
-            new = list(itertools.filterfalse(results.__contains__, words))
-            results.update(zip(new, self._run_steps(new), strict=True))
-            if len(results) > _REMEMBERED_WORDS:
-                self._results = {}
-            return tuple(map(results.__getitem__, words))
-
-    def _run_steps(self, words: list[bytes]) -> list[bytes]:
-        """An empty result drops the word."""
+        """An empty result drops the word. Threads stem for themselves: sharing costs more."""
         if not self._stop_words.isdisjoint(words):
             words = [b"" if word in self._stop_words else word for word in words]
-        if self._function is not None:
-            words = [word and _call(self._function, decode(word)) for word in words]
-        if self._stemmer is not None:
-            words = _stems(self._stemmer, words)
+        with self._lock:
+            if self._function is not None:
+                words = [word and self._function(word) for word in words]
+            if self._stemmer is not None:
+                words = _stems(self._stemmer, words)
         # As in tokenized documents, a space would make the word look like an n-gram.
-        return [word.replace(b" ", b"_") for word in words] if b" " in b"".join(words) else words
+        has_spaces = b" " in b"".join(words)
+        return tuple((word.replace(b" ", b"_") for word in words) if has_spaces else words)
 
 
 def _stems(stemmer: Any, words: list[bytes]) -> list[bytes]:
@@ -104,8 +98,8 @@ def _stems(stemmer: Any, words: list[bytes]) -> list[bytes]:
         return words if len(words) == 1 else [_stems(stemmer, [word])[0] for word in words]
 
 
-def _call(function: Callable[[str], str | None], word: str) -> bytes:
-    result = function(word)
+def _call(function: Callable[[str], str | None], spelling: bytes) -> bytes:
+    result = function(word := decode(spelling))
     if result is None or isinstance(result, str):
         return encode(result or "")
     raise TypeError(f"word_function must return str or None, but gave {result!r} for {word!r}.")

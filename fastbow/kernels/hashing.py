@@ -1,9 +1,9 @@
 """Stage 4 without a vocabulary: hash n-grams to columns. These columns never change."""
 
 import numpy as np
-from numpy import int64, uint8, uint32, uint64
+from numpy import int64, uint32, uint64
 
-from fastbow.kernels.intrinsics import folded_product, smaller
+from fastbow.kernels.intrinsics import folded_product
 from fastbow.kernels.jit import inline
 from fastbow.kernels.layout import NO_NGRAM, end_runs, load_16
 from fastbow.kernels.steps import step
@@ -15,7 +15,6 @@ _ROOT_3 = uint64(0xBB67AE8584CAA73B)
 _ROOT_5 = uint64(0x3C6EF372FE94F82B)
 _ROOT_7 = uint64(0xA54FF53A5F1D36F1)
 _HALF = uint64(32)
-_MAX_COUNT = 0xFFFFFFFF
 
 
 @inline
@@ -48,24 +47,3 @@ def hash_columns(work: Work, levels: int, bins: int, first_column: int) -> None:
         for word in range(len(starts)):
             row[word] = first_column + int64((current[word] >> _HALF) * uint64(bins) >> _HALF)
         end_runs(row, run_ends, level + 1, NO_NGRAM)
-
-
-@step
-def count_bins(work: Work, counts: np.ndarray) -> None:
-    """Add the column matrix to `counts`, uint32 (bins + 1,); the last is for NO_NGRAM."""
-    columns, spare = work.matrix, uint64(len(counts) - 1)
-    for level in range(len(columns)):
-        for column in columns[level]:
-            index = smaller(uint64(column), spare)
-            counts[index] += counts[index] != _MAX_COUNT
-
-
-@step
-def look_up_bins(work: Work, chosen: np.ndarray) -> None:
-    """Want the n-grams whose columns are in the bitmap `chosen`. Its last byte is for NO_NGRAM."""
-    columns, spare = work.matrix, uint64(len(chosen) - 1)
-    work.wanted = passed = take(work, columns.shape, uint8)
-    for level in range(len(columns)):
-        for word in range(columns.shape[1]):
-            column = columns[level, word]
-            passed[level, word] = chosen[smaller(uint64(column >> 3), spare)] >> (column & 7) & 1

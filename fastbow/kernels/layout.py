@@ -48,7 +48,7 @@ class Batch(NamedTuple):
 
     lows: np.ndarray  # uint64: the first half of each key
     highs: np.ndarray  # uint64: the second
-    slots: np.ndarray  # uint32
+    hashes: np.ndarray  # uint32
     heads: np.ndarray  # uint32
     matches: np.ndarray  # uint8
     doubts: np.ndarray  # uint8
@@ -94,11 +94,11 @@ def load_uncut(text: np.ndarray, starts: np.ndarray, batch: Batch) -> None:
     """The 16 bytes at each of up to BATCH places, into `batch.lows` and `batch.highs`."""
     count = len(starts)
     for index in range(count):
-        batch.slots[index] = starts[index]
+        batch.heads[index] = starts[index]
     for index in range(count, count + -count % FEW_LANES):  # so that spare lanes read a safe place
-        batch.slots[index] = 0
+        batch.heads[index] = 0
     for index in range(0, count, FEW_LANES):
-        load_slices(batch.lows, batch.highs, index, text, batch.slots)
+        load_slices(batch.lows, batch.highs, index, text, batch.heads)
 
 
 @inline

@@ -19,12 +19,12 @@ from fastbow.kernels.hashing import hash_bytes
 from fastbow.kernels.intrinsics import (
     bytes_in,
     load_8,
-    short_product,
     smaller,
     store_8,
     trailing_zeros,
 )
 from fastbow.kernels.jit import direct_kernel, inline, kernel
+from fastbow.kernels.keys import LONG_SIZE, SIZE_SHIFT, Seeds, hash_key, hash_pair, key_words
 from fastbow.kernels.layout import (
     BATCH,
     NO_NGRAM,
@@ -34,10 +34,8 @@ from fastbow.kernels.layout import (
     Batch,
     Words,
     copy_bytes,
-    cut_to,
     end_runs,
     load_16,
-    load_uncut,
     low_bits,
 )
 from fastbow.kernels.steps import step
@@ -45,16 +43,12 @@ from fastbow.kernels.vectors import LANES
 from fastbow.kernels.views import as_array_of, part
 from fastbow.kernels.work import NeedsPythonError, Work, take, take_batch
 
-_TAG_SHIFT = uint64(56)
 _LONG = uint64(0x10 << 56)
 _PAIR = uint64(0x80 << 56)
-_BELOW_TAG = uint64(2**56 - 1)
-_LONG_SIZE = 16
 _NEVER, _PERHAPS, _SURELY = range(3)  # whether a key's chain must be walked
 _HALF = uint64(32)
 _ID = 0x7FFFFFFF
 _CHAINED = 0x80000000  # set in a head that has entries behind it
-_MIXER = 0x9E3779B1  # 2^32 over the golden ratio, made odd
 
 # Which unknown n-grams get an id.
 ADD_NONE, ADD_ALL, ADD_WANTED = range(3)
@@ -72,31 +66,13 @@ class Table(NamedTuple):
 
 
 @inline
-def _seeds(table: Table) -> tuple[uint64, uint64, uint32]:
-    """Two random numbers, and the mask of a slot."""
-    return uint64(table.state[SEED]), uint64(table.state[SECOND_SEED]), uint32(len(table.heads) - 1)
+def _seeds(table: Table) -> Seeds:
+    return table.state[SEED], table.state[SECOND_SEED]
 
 
 @inline
-def _product_of_halves(bits: uint64) -> uint64:
-    return (bits >> _HALF) * uint64(uint32(bits))
-
-
-@inline
-def _word_slot(seeds: tuple[uint64, uint64, uint32], low: uint64, high: uint64) -> uint32:
-    """The NH hash of UMAC, folded. Without AVX-512, only products of 32 bits are quick."""
-    mixed = _product_of_halves(low + seeds[0]) + _product_of_halves(high + seeds[1])
-    return uint32((mixed ^ mixed >> _HALF) & seeds[2])
-
-
-@inline
-def _pair_slot(seeds: tuple[uint64, uint64, uint32], prefix: uint32, word: uint32) -> uint32:
-    """Multiply and shift, in 32 bits for twice the lanes."""
-    mixed = uint32(
-        short_product(prefix, seeds[0] | uint64(1)) + short_product(word, seeds[1] | uint64(1))
-    )
-    mixed = short_product(mixed ^ mixed >> uint32(15), _MIXER)
-    return uint32((mixed ^ mixed >> uint32(15)) & seeds[2])
+def _slot(table: Table, hashed: uint32) -> uint32:
+    return uint32(hashed & len(table.heads) - 1)
 
 
 @inline
@@ -111,7 +87,7 @@ def _parts(pair: uint64) -> tuple[uint32, uint32]:
 
 @inline
 def _is_long(high: uint64) -> bool:
-    return high >> _TAG_SHIFT == uint64(_LONG_SIZE)
+    return high >> SIZE_SHIFT == uint64(LONG_SIZE)
 
 
 @inline
@@ -132,12 +108,12 @@ def _settle(table: Table, batch: Batch, index: uint64, words: Words, word: int, 
     """Walk a chain to find an entry, or add it."""
     high = batch.highs[index]
     low = batch.lows[index] if high < _PAIR else uint64(0)
-    slot = uint64(batch.slots[index])
+    slot = uint64(_slot(table, batch.hashes[index]))
     start = size = int64(0)
     if _is_long(high):
         start, size = int64(words.starts[word]), int64(words.ends[word] - words.starts[word])
         low, high = hash_bytes(words.text, start, size, uint64(table.state[SEED])), _LONG
-        slot = uint64(_word_slot(_seeds(table), low, high))
+        slot = uint64(_slot(table, hash_key(_seeds(table), low, high)))
     last = uint64(0)
     entry = uint64(table.heads[slot] & _ID)
     while entry:
@@ -172,7 +148,7 @@ def _settle(table: Table, batch: Batch, index: uint64, words: Words, word: int, 
 @inline
 def _load_heads(table: Table, batch: Batch, count: int) -> None:
     for index in range(count):
-        batch.heads[index] = table.heads[batch.slots[index]]
+        batch.heads[index] = table.heads[_slot(table, batch.hashes[index])]
 
 
 @inline
@@ -193,17 +169,13 @@ def _take_matches(batch: Batch, add: np.ndarray, ids: np.ndarray) -> None:
 
 
 @inline
-def _try_words(table: Table, batch: Batch, starts: np.ndarray, ends: np.ndarray) -> None:
+def _try_words(table: Table, batch: Batch, words: Words, first: int, size: int) -> None:
     """Short loops with no branches: some vectorize, and the others overlap their cache misses."""
-    lows, highs, slots, heads, matches, doubts = batch
-    seeds = _seeds(table)
+    lows, highs, hashes, heads, matches, doubts = batch
+    key_words(words, first, _seeds(table), batch, part(hashes, 0, size))
+    starts, ends = part(words.starts, first, size), part(words.ends, first, size)
     for index in range(len(starts)):
-        size = uint64(smaller(uint32(ends[index] - starts[index]), uint32(_LONG_SIZE)))
-        low, high = cut_to(size, lows[index], highs[index])
-        lows[index], highs[index] = low, high = low, high & _BELOW_TAG | size << _TAG_SHIFT
-        slots[index] = _word_slot(seeds, low, high)
-    for index in range(len(starts)):
-        doubts[index] = _PERHAPS + (uint32(ends[index] - starts[index]) >= uint32(_LONG_SIZE))
+        doubts[index] = _PERHAPS + (uint32(ends[index] - starts[index]) >= uint32(LONG_SIZE))
     _load_heads(table, batch, len(starts))
     for index in range(len(starts)):
         low, high = _key_of(table, heads[index])
@@ -213,12 +185,12 @@ def _try_words(table: Table, batch: Batch, starts: np.ndarray, ends: np.ndarray)
 @inline
 def _try_pairs(table: Table, batch: Batch, prefixes: np.ndarray, last_words: np.ndarray) -> None:
     """No entry has an unknown part. Such pairs share a slot, to spare the cache."""
-    _, highs, slots, heads, matches, doubts = batch
+    _, highs, hashes, heads, matches, doubts = batch
     seeds = _seeds(table)
     for index in range(len(prefixes)):
         prefix, word = prefixes[index], last_words[index]
         doubts[index] = possible = smaller(prefix, word) != 0  # _NEVER or _PERHAPS
-        slots[index] = _pair_slot(seeds, prefix, word) & -int32(possible)
+        hashes[index] = hash_pair(seeds, prefix, word) & -int32(possible)
     for index in range(len(prefixes)):
         highs[index] = _pair(prefixes[index], last_words[index])
     _load_heads(table, batch, len(prefixes))
@@ -239,6 +211,10 @@ def find_ngrams(work: Work, table: Table, levels: int, add: int) -> None:
         if level:
             for word in range(count):
                 row[word] = ids[uint64(level - 1), word]
+            if add == ADD_WANTED:  # the table has no others
+                wanted = work.wanted[level]
+                for word in range(count):
+                    row[word] &= -int32(wanted[word])
             end_runs(row, words.run_ends, level + 1, 0)
         for first in range(0, count - level, BATCH):
             size = smaller(BATCH, count - level - first)
@@ -246,9 +222,7 @@ def find_ngrams(work: Work, table: Table, levels: int, add: int) -> None:
             if level:
                 _try_pairs(table, batch, found, part(ids[0], first + level, size))
             else:
-                starts, ends = part(words.starts, first, size), part(words.ends, first, size)
-                load_uncut(words.text, starts, batch)
-                _try_words(table, batch, starts, ends)
+                _try_words(table, batch, words, first, size)
             adding = part(work.wanted[level], first, size) if add == ADD_WANTED else alike
             _take_matches(batch, adding, found)
             for block in range(0, size, LANES):
@@ -293,9 +267,9 @@ def rechain(table: Table) -> None:
         if not high:
             continue
         if high >= _PAIR:
-            slot = _pair_slot(seeds, *_parts(high))
+            slot = _slot(table, hash_pair(seeds, *_parts(high)))
         else:
-            slot = _word_slot(seeds, low, _LONG if _is_long(high) else high)
+            slot = _slot(table, hash_key(seeds, low, _LONG if _is_long(high) else high))
         head = table.heads[slot]
         table.links[entry] = head & _ID
         table.heads[slot] = entry | (head != 0) << 31
@@ -304,7 +278,7 @@ def rechain(table: Table) -> None:
 @inline
 def _word_size(table: Table, entry: uint64) -> int64:
     high = table.keys[entry, 1]
-    return int64(load_8(table.spellings, high ^ _LONG) if _is_long(high) else high >> _TAG_SHIFT)
+    return int64(load_8(table.spellings, high ^ _LONG) if _is_long(high) else high >> SIZE_SHIFT)
 
 
 @inline

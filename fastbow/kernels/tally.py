@@ -1,26 +1,28 @@
 """Stage 5 of fitting: count n-grams by id."""
 
 import numpy as np
-from numpy import uint64
+from numpy import uint32, uint64
 
-from fastbow.kernels.intrinsics import larger
+from fastbow.kernels.intrinsics import choose, larger
 from fastbow.kernels.jit import kernel
 from fastbow.kernels.steps import step
 from fastbow.kernels.work import NeedsPythonError, Work
 
-# The columns of a tally.
-OCCURRENCES, DOCUMENTS, LAST_DOCUMENT = range(3)
+# A tally is uint64, two for each id: its occurrences and documents, in one number so that one
+# addition counts both, and the last document that had it.
+_HALF = uint64(32)
+_ONE, _IN_A_NEW_DOCUMENT = uint64(1), 2**32 + 1
 
 
 @step
 def tally_ngrams(
     work: Work, widths: np.ndarray, ids_given: np.ndarray, seen: np.ndarray, tally: np.ndarray
 ) -> None:
-    """Add the ids to `tally`, uint32 (entries, 3), which has counted `seen[0]` documents so far.
+    """Add the ids to `tally`, which has counted `seen[0]` documents so far.
 
     Python must extend it while it is shorter than `ids_given[0]`.
     """
-    if len(tally) < ids_given[0]:
+    if len(tally) < 2 * ids_given[0]:
         raise NeedsPythonError
     ids, (_, _, _, document_ends, run_ends) = work.matrix, work.words
     last = 0
@@ -31,14 +33,14 @@ def tally_ngrams(
     last = 0
     for document in range(len(document_ends)):
         first, last = last, document_ends[document]
-        seen[0] = number = seen[0] + 1
+        seen[0] += 1
+        number = uint64(seen[0])
         for width in widths:
             row = ids[width - 1]
             for word in range(uint64(first), uint64(last)):
-                entry = row[word]
-                tally[entry, OCCURRENCES] += 1
-                tally[entry, DOCUMENTS] += tally[entry, LAST_DOCUMENT] != number
-                tally[entry, LAST_DOCUMENT] = number
+                at = uint64(row[word]) << _ONE
+                tally[at] += uint64(choose(tally[at + _ONE] != number, _IN_A_NEW_DOCUMENT, 1))
+                tally[at + _ONE] = number
 
 
 @kernel
@@ -47,6 +49,6 @@ def take_counted(tally: np.ndarray, ids: np.ndarray, counts: np.ndarray) -> np.i
     at = uint64(0)
     for entry in range(1, len(ids)):
         ids[at] = entry
-        counts[at, 0], counts[at, 1] = tally[entry, OCCURRENCES], tally[entry, DOCUMENTS]
-        at += uint64(tally[entry, OCCURRENCES] != 0)
+        counts[at, 0], counts[at, 1] = uint32(tally[2 * entry]), tally[2 * entry] >> _HALF
+        at += uint64(tally[2 * entry] != 0)
     return np.int64(at)

@@ -153,7 +153,7 @@ def _reserve(context: Any, builder: Any, work: Any, size: Any) -> Any:
 @inline
 def take_batch(work: Work) -> Batch:
     lows, highs = take(work, BATCH, np.uint64), take(work, BATCH, np.uint64)
-    slots, heads = take(work, BATCH, np.uint32), take(work, BATCH, np.uint32)
+    hashes, heads = take(work, BATCH, np.uint32), take(work, BATCH, np.uint32)
     return Batch(
-        lows, highs, slots, heads, take(work, BATCH, np.uint8), take(work, BATCH, np.uint8)
+        lows, highs, hashes, heads, take(work, BATCH, np.uint8), take(work, BATCH, np.uint8)
     )

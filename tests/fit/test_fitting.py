@@ -85,8 +85,8 @@ def test_lost_counts_are_never_approximated(tmp_path):
     ("options", "rounds"), [({"max_tokens": 700}, 1), ({"max_tokens": 700, "max_df": 20}, 2)]
 )
 def test_pruning_is_exact(options, rounds, monkeypatch):
-    sieves, make = [], pruning._sieve
-    monkeypatch.setattr(pruning, "_sieve", lambda *a: sieves.append(a) or make(*a))
+    sieves, make = [], pruning._bitmap
+    monkeypatch.setattr(pruning, "_bitmap", lambda *a: sieves.append(a) or make(*a))
     pruned = Vectorizer(ngrams=3, **options).fit(TEXTS)
     assert len(sieves) == rounds
     assert_same_fit(pruned, Vectorizer(ngrams=3, **options).partial_fit(TEXTS))

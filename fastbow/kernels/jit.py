@@ -12,15 +12,10 @@ from fastbow.kernels.numba_insides import BOUNDS_CHECKS, InlinedCompiler, Kernel
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-def kernel(function: Callable[..., Any], *, nogil: bool = True, **options: Any) -> Any:
+def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compile `function` on first use, for calls from Python. Call it with one signature only."""
-    jit = numba.njit(nogil=nogil, pipeline_class=KernelCompiler, **_OPTIONS, **options)
+    jit = numba.njit(nogil=True, pipeline_class=KernelCompiler, **_OPTIONS, **options)
     return cached(jit(function))
-
-
-def kernel_with_gil(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A kernel that may call Python's C API."""
-    return kernel(function, nogil=False)
 
 
 def direct_kernel(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -17,9 +17,9 @@ from fastbow.kernels.intrinsics import (
     prefetch,
     smaller,
 )
-from fastbow.kernels.jit import inline, intrinsic, kernel, kernel_with_gil
+from fastbow.kernels.jit import inline, intrinsic, kernel
 from fastbow.kernels.layout import low_bits
-from fastbow.kernels.vectors import LANES, call
+from fastbow.kernels.vectors import I64, LANES, call
 from fastbow.kernels.views import as_array_of, part
 
 _CHUNK = 64  # characters: loops of a fixed length are all vector code
@@ -27,67 +27,61 @@ WORK_BYTES = 8 * _CHUNK
 _FIRST_BYTES = uint64(0x1111111111111111)
 _NOT_TEXT = -1
 _WIDTH_SHIFT = 56
+_TYPE_OFFSET = object.__basicsize__ - 8  # the type ends an object's header
+_IS_BYTES, _IS_STR = 1 << 27, 1 << 28  # flags of a type, in Python's stable ABI
 
 
 @intrinsic
-def _string_buffer(typing_context: Any, tuple_id: Any, index: Any, as_bytes: Any) -> Any:
+def _string_buffer(typing_context: Any, tuple_id: Any, index: Any) -> Any:
     """The address and length of a tuple's item, and the bytes that a character takes there.
 
-    That is 0 for UTF-8, and _NOT_TEXT if the item is not a `str` (or, with `as_bytes`, `bytes`).
+    That is 0 for UTF-8, and _NOT_TEXT if the item is neither `str` nor `bytes`. No GIL is needed:
+    these calls only read objects that cannot change, and with the type checked, none can fail.
     """
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        python, number = context.get_python_api(builder), ir.IntType(64)
-        item = call(
-            builder,
-            "PyTuple_GetItem",
-            python.pyobj,
-            builder.inttoptr(values[0], python.pyobj),
-            values[1],
-        )
-        result = cgutils.alloca_once(builder, ir.ArrayType(number, 3))
+        python = context.get_python_api(builder)
+        items = builder.inttoptr(values[0], python.pyobj)
+        item = call(builder, "PyTuple_GetItem", python.pyobj, items, values[1])
+        place = builder.add(builder.ptrtoint(item, I64), I64(_TYPE_OFFSET))
+        kind = builder.load(builder.inttoptr(place, python.pyobj.as_pointer()))
+        flags = call(builder, "PyType_GetFlags", python.long, kind)
+        result = cgutils.alloca_once_value(builder, ir.ArrayType(I64, 3)([0, 0, _NOT_TEXT]))
+
+        def if_flag(flag: int) -> Any:
+            return builder.if_then(cgutils.is_true(builder, builder.and_(flags, flags.type(flag))))
 
         def give(address: Any, length: Any, width: Any) -> None:
-            fields = [builder.ptrtoint(address, number), length, width]
+            fields = [builder.ptrtoint(address, I64), length, builder.zext(width, I64)]
             builder.store(cgutils.pack_array(builder, fields), result)
 
-        builder.store(result.type.pointee([0, 0, _NOT_TEXT]), result)
-        with builder.if_else(values[2]) as (if_bytes, if_str):
-            with if_bytes:
-                length = call(builder, "PyBytes_Size", number, item)
-                with builder.if_then(builder.icmp_signed(">=", length, number(0))):
-                    give(call(builder, "PyBytes_AsString", python.pyobj, item), length, number(0))
-            with if_str:
-                length = call(builder, "PyUnicode_GetLength", number, item)
-                with builder.if_then(builder.icmp_signed(">=", length, number(0))):
-                    _, address, _, kind, is_ascii, _ = python.string_as_string_size_and_kind(item)
-                    width = builder.select(cgutils.is_null(builder, is_ascii), kind, kind.type(0))
-                    give(address, length, builder.zext(width, number))
-        found = builder.load(result)
-        failed = builder.icmp_signed("<", builder.extract_value(found, 2), number(0))
-        with cgutils.if_unlikely(builder, failed):
-            python.err_clear()
-        return found
+        with if_flag(_IS_BYTES):
+            address = call(builder, "PyBytes_AsString", python.pyobj, item)
+            give(address, call(builder, "PyBytes_Size", I64, item), I64(0))
+        with if_flag(_IS_STR):
+            _, address, length, size, is_ascii, _ = python.string_as_string_size_and_kind(item)
+            give(
+                address,
+                length,
+                builder.select(cgutils.is_null(builder, is_ascii), size, size.type(0)),
+            )
+        return builder.load(result)
 
-    return types.UniTuple(types.int64, 3)(types.int64, types.int64, types.boolean), generate
+    return types.UniTuple(types.int64, 3)(types.int64, types.int64), generate
 
 
-@kernel_with_gil
+@kernel
 def locate_strings(tuple_id: int, spans: np.ndarray) -> tuple[int, int]:
     """Fill `spans`, int64 (texts, 2), with the address and size of each text in a tuple.
 
     Returns the size of the texts that are UTF-8 already, or `~index` of the first item that is not
     text; and the most bytes that the others can take. Their spans are for `encode_strings`.
     """
-    as_bytes = False
     ready = room = 0
     for index in range(len(spans)):
-        address, length, width = _string_buffer(tuple_id, index, as_bytes)
+        address, length, width = _string_buffer(tuple_id, index)
         if width == _NOT_TEXT:
-            as_bytes = not as_bytes
-            address, length, width = _string_buffer(tuple_id, index, as_bytes)
-            if width == _NOT_TEXT:
-                return ~index, 0
+            return ~index, 0
         spans[index, 0] = address
         spans[index, 1] = length | width << _WIDTH_SHIFT
         if width:

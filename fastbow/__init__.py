@@ -1,5 +1,6 @@
 """Raw text to bag-of-n-gram features and a trained classifier, fast and exact."""
 
+import concurrent.futures.thread  # noqa: F401  SciPy needs it, and it cannot load during shutdown
 import importlib
 from typing import TYPE_CHECKING, Any
 

@@ -16,6 +16,7 @@ from fastbow._input.containers import Texts, count_in_memory
 from fastbow._input.documents import Documents, in_batches, only_block
 from fastbow._support.archive import State
 from fastbow._support.threads import ForkSafeLock, lazy
+from fastbow._tokenize.options import from_json, to_json
 from fastbow._tokenize.scanner import Scanner
 from fastbow.tokenizer import Tokenizer
 
@@ -131,13 +132,13 @@ class Engine:
     def to_state(self) -> State:
         settings = self.settings.result_arguments()
         settings.update(
-            tokenizer=self.settings.tokenizer.to_json(), fixed_columns=self.fixed_columns
+            tokenizer=to_json(self.settings.tokenizer), fixed_columns=self.fixed_columns
         )
         return State(settings, self.vocabulary.to_arrays() if self.has_columns else {})
 
     @staticmethod
     def from_state(state: State, *, threads: int | None = None) -> "Engine":
-        tokenizer = Tokenizer.from_json(state.settings["tokenizer"])
+        tokenizer = Tokenizer(**from_json(state.settings["tokenizer"]))
         given = {**state.settings, "tokenizer": tokenizer}
         fixed_columns = bool(given.pop("fixed_columns"))
         settings = Settings.of(**given, threads=threads, memory_limit=None, progress=True)

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 from fastbow._support.extras import require
 from fastbow._support.limits import MAX_WIDTH, one_of, whole_number
@@ -53,43 +53,45 @@ class TokenizerOptions:
             raise TypeError(f"word_function must be callable, not {self.word_function!r}.")
         if self.stop_words is not None:
             object.__setattr__(self, "stop_words", _stop_list(self.stop_words))
-        if self.has_word_steps and self.split == "characters" and self.rule != "unicode":
+        if has_word_steps(self) and self.split == "characters" and self.rule != "unicode":
             raise ValueError(f"The {self.rule} rule's character mode has no words to stop or stem.")
 
-    @property
-    def has_word_steps(self) -> bool:
-        return bool(self.stop_words or self.stemmer or self.word_function)
 
-    @property
-    def has_subwords(self) -> bool:
-        return not isinstance(self.split, str)
+def has_word_steps(options: TokenizerOptions) -> bool:
+    return bool(options.stop_words or options.stemmer or options.word_function)
 
-    def to_json(self) -> dict[str, Any]:
-        if self.word_function is not None:
-            raise ValueError(
-                f"The word_function {self.word_function!r} cannot be saved: a saved file holds no "
-                "code. Pickle the vectorizer instead, or apply the function before vectorizing."
-            )
-        settings = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
-        del settings["word_function"]
-        if self.has_subwords:
-            settings["split"] = {"subwords": self.split.to_str()}
-        return settings
 
-    @classmethod
-    def from_json(cls, settings: dict[str, Any]) -> Self:
-        split = settings["split"]
-        if isinstance(split, dict):
-            parse = require("tokenizers", extra="subwords").Tokenizer.from_str
-            try:
-                split = parse(split["subwords"])
-            except Exception as error:  # the library raises nothing narrower
-                raise SavedFileError(
-                    f"The installed tokenizers cannot read the saved subwords: {error}. "
-                    "Upgrade it, if the file was saved with a newer one."
-                ) from error
-        # Format 1 has no such setting, and its vocabularies were made without them.
-        return cls(**{"emoji_sequences": False, **settings, "split": split})
+def has_subwords(options: TokenizerOptions) -> bool:
+    return not isinstance(options.split, str)
+
+
+def to_json(options: TokenizerOptions) -> dict[str, Any]:
+    if options.word_function is not None:
+        raise ValueError(
+            f"The word_function {options.word_function!r} cannot be saved: a saved file holds no "
+            "code. Pickle the vectorizer instead, or apply the function before vectorizing."
+        )
+    settings = {field.name: getattr(options, field.name) for field in dataclasses.fields(options)}
+    del settings["word_function"]
+    if has_subwords(options):
+        settings["split"] = {"subwords": options.split.to_str()}
+    return settings
+
+
+def from_json(settings: dict[str, Any]) -> dict[str, Any]:
+    """The arguments of a `Tokenizer`."""
+    split = settings["split"]
+    if isinstance(split, dict):
+        parse = require("tokenizers", extra="subwords").Tokenizer.from_str
+        try:
+            split = parse(split["subwords"])
+        except Exception as error:  # the library raises nothing narrower
+            raise SavedFileError(
+                f"The installed tokenizers cannot read the saved subwords: {error}. "
+                "Upgrade it, if the file was saved with a newer one."
+            ) from error
+    # Format 1 has no such setting, and its vocabularies were made without them.
+    return {"emoji_sequences": False, **settings, "split": split}
 
 
 def _stop_list(words: Iterable[str]) -> tuple[str, ...]:

@@ -9,7 +9,12 @@ from fastbow._input.containers import Reading, Texts, blocks, locate_tokens
 from fastbow._input.documents import Documents, locate
 from fastbow._support.workspace import ONE_BLOCK, Program, Workspace, borrow_workspace
 from fastbow._tokenize.ngram_table import NgramTable
-from fastbow._tokenize.options import CHARACTER_SPLITS, TokenizerOptions
+from fastbow._tokenize.options import (
+    CHARACTER_SPLITS,
+    TokenizerOptions,
+    has_subwords,
+    has_word_steps,
+)
 from fastbow._tokenize.splitter import html_steps, splitting_steps, verbatim_steps
 from fastbow._tokenize.word_steps import WordSteps
 from fastbow.kernels import characters
@@ -40,21 +45,21 @@ class Scanner:
         self.widths, self.longest = np.array(widths, np.int64), max(widths)
         self._spacing, self._whole_texts = _spacing(tokenizer), tokenizer.split == "none"
         self._subwords = None
-        if tokenizer.has_subwords:
+        if has_subwords(tokenizer):
             self._subwords = copy.deepcopy(tokenizer.split)
             self._subwords.no_truncation()
             self._subwords.no_padding()
         tokenized = tokenizer.split == "tokenized"
-        if tokenized or tokenizer.has_subwords:
+        if tokenized or has_subwords(tokenizer):
             # Else the word "a b" and the bigram of "a" and "b" would have one name.
-            hide_spaces = self.longest > 1 and not tokenizer.has_word_steps
+            hide_spaces = self.longest > 1 and not has_word_steps(tokenizer)
             splitting = list(verbatim_steps(hide_spaces=hide_spaces))
         else:
             splitting = splitting_steps(tokenizer)
         self._untagging = html_steps() if tokenizer.strip_html else []
         self._to_words = splitting if self._subwords else self._untagging + splitting
         self._word_steps = None
-        if tokenizer.has_word_steps:
+        if has_word_steps(tokenizer):
             self._word_steps = WordSteps(tokenizer, _stop_words(tokenizer, splitting))
         in_characters = self._spacing is not None
         self._to_units = [characters.split_characters(self._spacing)] if in_characters else []

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fastbow.corpus._read_options import flag, shown
+from fastbow.corpus._read_options import Options, flag, shown
 from fastbow.errors import CorpusError
 
 SAMPLE_ROWS = 1000
@@ -38,15 +38,16 @@ class Column(NamedTuple):
     sample: Sequence[Any] = ()  # the first cells that are not empty
     path: tuple[str, ...] = ()  # the way into a record
     depth: int = 0  # The shallowest of several candidates wins.
+    is_unseen: bool = False  # It was asked for, and only later records can have it.
 
 
 class Roles(NamedTuple):
     text: list[Column]
-    label: list[Column]
-    split: list[Column]
-    group: list[Column]
-    time: list[Column]
-    keep: list[Column]
+    label: Sequence[Column] = ()
+    split: Sequence[Column] = ()
+    group: Sequence[Column] = ()
+    time: Sequence[Column] = ()
+    keep: Sequence[Column] = ()
 
     @property
     def used(self) -> list[Column]:
@@ -205,13 +206,13 @@ def values_of(block: Block, column: Column, convert: Callable[[Any], Any] = clea
     return values[places].tolist()
 
 
-def labels_of(block: Block, columns: list[Column], separator: str | None) -> list[Any]:
+def labels_of(block: Block, columns: Sequence[Column], options: Options) -> list[Any]:
     """One column's labels, or for several, each row's filled cells and the names of its ones."""
 
     def cut(cell: Any) -> Any:
         label = clean(cell)
-        if separator and label is not None and not isinstance(label, list):
-            return clean(str(label).split(separator))
+        if options.label_separator and label is not None and not isinstance(label, list):
+            return clean(str(label).split(options.label_separator))
         return label
 
     def named(column: Column) -> list[Any]:

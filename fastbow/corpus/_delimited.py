@@ -2,8 +2,8 @@
 
 import io
 import itertools
-from collections import deque
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,12 +11,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from fastbow._support.threads import run_in_order
 from fastbow.corpus._cells import SAMPLE_ROWS, Block, Roles, Table
-from fastbow.corpus._dialects import Dialect, own_csv, shape_of, with_late_quotes
-from fastbow.corpus._header import Layout
+from fastbow.corpus._dialects import Dialect, check_unambiguous, find_quoting, own_csv, shape_of
+from fastbow.corpus._header import Layout, RaggedRowError
 from fastbow.corpus._read_options import Options, flag
-from fastbow.corpus._streams import SAMPLE_BYTES, arrow_stream, not_utf8, whole_lines
-from fastbow.errors import CorpusError
+from fastbow.corpus._streams import BLOCK_BYTES, SAMPLE_BYTES, arrow_stream, not_utf8, whole_lines
+
+_SHARES = 4
+
+type Parsed = tuple[np.ndarray, list[Any], int]  # row numbers, columns, and the bytes used up
 
 
 def delimited_table(pieces: Iterable[bytes], dialect: Dialect, options: Options) -> Table:
@@ -28,10 +32,8 @@ def delimited_table(pieces: Iterable[bytes], dialect: Dialect, options: Options)
     width = max(shape_of([row for _, row in head if row])[0], layout.width)
 
     def read(roles: Roles) -> Iterator[Block]:
-        text_is_last = layout.columns[-1].key in [column.key for column in roles.text]
-        parser = _Parser(itertools.chain([first], blocks), dialect, layout, width, text_is_last)
-        for numbers, cells in parser:
-            yield Block(numbers, {c.key: v for c, v in zip(layout.columns, cells, strict=False)})
+        text_is_last = layout.columns[-1] in roles.text
+        return _Parser(dialect, layout, width, text_is_last).read(itertools.chain([first], blocks))
 
     return Table(layout.columns, read, "own" if layout.header else "numbers", layout.start)
 
@@ -40,107 +42,97 @@ def _lines_of(block: bytes) -> Iterator[bytes]:
     return (part for line in io.BytesIO(block) for part in line.splitlines(keepends=True))
 
 
+@dataclass
 class _Parser:
-    """Yields row numbers and columns of strings."""
+    dialect: Dialect
+    layout: Layout
+    width: int  # with any empty cells at the ends of the rows
+    text_is_last: bool
+    number: int = 0  # of the last row that was parsed
 
-    def __init__(
-        self, blocks: Iterator[bytes], dialect: Dialect, layout: Layout, width: int, last: bool
-    ) -> None:
-        self.blocks, self.dialect, self.layout, self.options = (
-            blocks,
-            dialect,
-            layout,
-            layout.options,
-        )
-        self.names, self.text_is_last = list(map(str, range(width))), last
-        self.number, self.returned = 0, b""
-
-    def _next_block(self) -> bytes:
-        block, self.returned = self.returned or next(self.blocks, b""), b""
-        return block
-
-    def __iter__(self) -> Iterator[tuple[np.ndarray, list[Any]]]:
-        rest, is_settled = b"", False
-        while block := rest + (fresh := self._next_block()):
-            if not is_settled and (at := block.find(b'"')) >= 0:
-                is_settled = True
+    def read(self, blocks: Iterator[bytes]) -> Iterator[Block]:
+        rest, has_seen_quotes = b"", False
+        # An unfinished record is parsed again with as much more, which keeps the time linear.
+        while (more := list(itertools.islice(blocks, 1 + len(rest) // BLOCK_BYTES))) or rest:
+            block = b"".join([rest, *more] if rest else more)
+            if not has_seen_quotes and (at := block.find(b'"')) >= 0:
+                has_seen_quotes = True
                 if (self.number or at > SAMPLE_BYTES // 2) and self.dialect.quote != "'":
-                    start = block.rfind(b"\n", 0, at) + 1
-                    self.dialect = with_late_quotes(self.dialect, block[start:], self.options)
-            end = _regular_end(block, self.dialect) if fresh else 0
-            parsed = end and self._in_arrow(memoryview(block)[:end])
-            rest = block[end:] if parsed else b""
-            yield parsed or self._in_python(block)
+                    self._judge_late_quotes(block[block.rfind(b"\n", 0, at) + 1 :])
+            numbers, columns, end = self._in_arrow(block) or self._in_python(block, not more)
+            rest, keys = block[end:], (column.key for column in self.layout.columns)
+            yield Block(numbers, dict(zip(keys, columns, strict=False)))
 
-    def _in_arrow(self, block: memoryview) -> tuple[np.ndarray, list[Any]] | None:
-        layout = self.layout
+    def _judge_late_quotes(self, data: bytes) -> None:
+        """Writers quote only the cells that need it, which may first come after the sample."""
+        sample, options = data[:SAMPLE_BYTES].decode(errors="replace"), self.layout.options
+        found = find_quoting(sample, self.dialect.delimiter, options)
+        self.dialect = found._replace(spaced=self.dialect.spaced)
+        check_unambiguous(self.dialect, sample, options)
+
+    def _arrow_table(self, records: memoryview) -> pa.Table:
+        names = list(map(str, range(self.width)))
+        return pyarrow.csv.read_csv(
+            arrow_stream(records),
+            # Arrow's own threads would wait for one of them to find where the records end.
+            pyarrow.csv.ReadOptions(use_threads=False, block_size=len(records), column_names=names),
+            pyarrow.csv.ParseOptions(
+                delimiter=self.dialect.delimiter,
+                quote_char=self.dialect.quote or False,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, "large_string")),
+        )
+
+    def _in_arrow(self, block: bytes) -> Parsed | None:
+        layout, cuts, tables = self.layout, _record_ends(block, self.dialect), list[pa.Table]()
+        shares = [memoryview(block)[start:end] for start, end in itertools.pairwise(cuts)]
         try:
-            table = pyarrow.csv.read_csv(
-                arrow_stream(block),
-                pyarrow.csv.ReadOptions(column_names=self.names),
-                pyarrow.csv.ParseOptions(
-                    delimiter=self.dialect.delimiter,
-                    quote_char=self.dialect.quote or False,
-                    newlines_in_values=True,
-                    ignore_empty_lines=False,
-                ),
-                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(self.names, "large_string")),
-            )
+            run_in_order(self._arrow_table, shares, tables.append, None)
+            table = pa.concat_tables(tables)  # which also refuses none at all
         except pa.ArrowInvalid:
             return None
-        if any(pc.max(pc.binary_length(c)).as_py() for c in table.columns[layout.width :]):
+        is_blank = _are_blank(table.columns[: layout.width], len(table))
+        # Arrow does not tell an empty line from a row of empty cells.
+        is_unclear = layout.options.keep_empty and is_blank.any()
+        if is_unclear or not _are_blank(table.columns[layout.width :], len(table)).all():
             return None
         numbers = np.arange(len(table)) + self.number + 1
-        # The layout judges the few rows that may not be data.
-        is_odd = _are_blank(table.columns[: layout.width])
-        if self.options.keep_empty and is_odd.any():
-            return None  # Arrow does not tell an empty line from a row of empty cells.
-        is_odd |= numbers < layout.start
-        if len(layout.header) > 1:
-            is_odd |= pc.equal(table[layout.width - 1], layout.header[-1]).to_numpy()
-        is_data = ~is_odd
-        for i in np.flatnonzero(is_odd):
-            row = [column[i].as_py() for column in table.columns]
-            is_data[i] = layout.fit(numbers[i], row, self.text_is_last) is not None
         self.number += len(table)
+        is_data = ~is_blank & (numbers >= layout.start)
+        if len(layout.header) > 1:
+            for i in np.flatnonzero(is_data & pc.equal(table[1], layout.header[1]).to_numpy()):
+                is_data[i] = bool(layout.fit(numbers[i], [c[i].as_py() for c in table.columns]))
         top = int(is_data.argmax())
         table = table[top:] if is_data[top:].all() else table.filter(is_data)
-        return numbers[is_data], table.columns
+        return numbers[is_data], table.columns, cuts[-1]
 
-    def _in_python(self, block: bytes) -> tuple[np.ndarray, list[Any]]:
-        waiting, taken = deque(block.splitlines(keepends=True)), list[bytes]()
-
-        def next_line() -> bytes:
-            if not waiting:  # The last record goes on in the next block.
-                waiting.extend(self._next_block().splitlines(keepends=True))
-            taken.append(waiting.popleft() if waiting else b"")
-            return taken[-1]
-
-        numbers, rows, stop = [], [], len(waiting)
-        reader = self.dialect.reader(map(bytes.decode, iter(next_line, b"")), strict=True)
-        while waiting and stop > 0:
-            self.number += 1
+    def _in_python(self, block: bytes, is_last: bool) -> Parsed:
+        lines, done = block.splitlines(keepends=True), 0
+        rows, reject = {}, self.layout.options.reject
+        while done < len(lines):  # Once for the block, and again after each bad line.
+            start, waiting = done, (lines[i].decode() for i in range(done, len(lines)))
+            reader = self.dialect.reader(waiting, strict=True)
             try:
-                row = self.layout.fit(self.number, next(reader), self.text_is_last)
-                if row is not None:
-                    numbers.append(self.number)
-                    rows.append(row)
+                for row in reader:
+                    if fitted := self.layout.fit(self.number + 1, row, self.text_is_last):
+                        rows[self.number + 1] = fitted
+                    self.number, done = self.number + 1, start + reader.line_num
+                break
             except own_csv.Error as error:
-                self.options.reject(taken[0], _unclosed(self.number, error))
-                waiting.extendleft(filter(None, reversed(taken[1:])))
-                del taken[1:]
-                reader = self.dialect.reader(map(bytes.decode, iter(next_line, b"")), strict=True)
-            except CorpusError:
-                raise
-            except ValueError as error:
-                is_bytes = isinstance(error, UnicodeError)
-                problem = not_utf8(f"row {self.number}") if is_bytes else str(error)
-                self.options.reject(b"".join(taken), problem)
-            stop -= len(taken)
-            taken.clear()
-        self.returned = b"".join(waiting)
-        columns = ([row[i] for row in rows] for i in range(self.layout.width))
-        return np.array(numbers, int), [pa.array(c, pa.large_string()) for c in columns]
+                if "end of data" in str(error) and not is_last:
+                    break
+                end, problem = done + 1, _unclosed(self.number + 1, error)
+            except UnicodeError:
+                end, problem = start + reader.line_num + 1, not_utf8(f"row {self.number + 1}")
+            except RaggedRowError as error:
+                end, problem = start + reader.line_num, str(error)
+            reject(b"".join(lines[done:end]), problem)
+            self.number, done = self.number + 1, end
+        columns = ([row[i] for row in rows.values()] for i in range(self.layout.width))
+        arrays = [pa.array(cells, pa.large_string()) for cells in columns]
+        return np.array(list(rows), int), arrays, sum(map(len, lines[:done]))
 
 
 def _unclosed(number: int, error: Exception) -> str:
@@ -151,35 +143,34 @@ def _unclosed(number: int, error: Exception) -> str:
     )
 
 
-def _are_blank(columns: list[Any]) -> np.ndarray:
-    blank = np.ones(len(columns[0]), bool)
+def _are_blank(columns: list[Any], rows: int) -> np.ndarray:
+    blank = np.ones(rows, bool)
     for cells in columns:
         if blank.any():
             blank &= pc.utf8_is_space(cells).to_numpy() | (pc.binary_length(cells).to_numpy() == 0)
     return blank
 
 
-def _regular_end(block: bytes, dialect: Dialect) -> int:
-    """Where the last whole record ends, or 0 if Arrow could misread the block.
+def _record_ends(block: bytes, dialect: Dialect) -> list[int]:
+    """Where to cut the whole records into shares for threads: nowhere if Arrow could err.
 
     Arrow takes a stray quote without a word, and the rows after it with it.
     """
     marks = f"{dialect.delimiter}{dialect.quote or ''}\r\n"
-    if (
-        dialect.spaced
-        or not marks.isascii()
-        or (dialect.escape and dialect.escape.encode() in block)
-    ):
-        return 0
-    if not dialect.quote:
-        return len(block)
+    is_escaped = dialect.escape and dialect.escape.encode() in block
+    if dialect.spaced or is_escaped or not marks.isascii():
+        return []
     data = np.frombuffer(block, np.uint8)
-    quotes = np.flatnonzero(data == ord(dialect.quote))
-    is_mark = np.isin(np.arange(256), list(marks.encode()))
-    outside = np.concatenate([quotes[::2] - 1, quotes[1::2] + 1])
-    if not is_mark[data.take(outside, mode="clip")].all():
-        return 0
-    end = len(block)
-    while (before := int(quotes.searchsorted(end))) % 2:
-        end = block.rfind(b"\n", 0, quotes[before - 1]) + 1
-    return end
+    quotes = np.flatnonzero(data == ord(dialect.quote)) if dialect.quote else np.empty(0, int)
+    outside = data.take(np.concatenate([quotes[::2] - 1, quotes[1::2] + 1]), mode="clip")
+    if outside.tobytes().translate(None, marks.encode()):
+        return []
+
+    def record_end(end: int) -> int:
+        while (before := int(quotes.searchsorted(end))) % 2:
+            end = block.rfind(b"\n", 0, quotes[before - 1]) + 1
+        return end
+
+    share = max(len(block) // _SHARES + 1, SAMPLE_BYTES)
+    line_ends = (block.rfind(b"\n", 0, at) + 1 for at in range(0, len(block), share))
+    return sorted(set(map(record_end, [*line_ends, len(block)])))

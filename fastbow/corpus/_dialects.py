@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from fastbow._support import limits
 from fastbow.corpus._header import filled_cells, filled_width, named_header
-from fastbow.corpus._read_options import Options
+from fastbow.corpus._read_options import Options, flag
 from fastbow.corpus._roles import is_sentence, repeats
 from fastbow.corpus._streams import SAMPLE_BYTES
 from fastbow.errors import CorpusError
@@ -63,35 +63,44 @@ def find_dialect(sample: str, options: Options, promised: str) -> Dialect:
     """The delimiter that makes the best table. The file's name may have `promised` one."""
 
     def merit(dialect: Dialect) -> tuple[Any, ...]:
+        """Known column names count most, then even rows, then a column of classes."""
         rows, mark = dialect.rows(sample)[:_JUDGED_ROWS], dialect.delimiter
         header = named_header(rows, options)
         is_named = header is not None and (len(rows[header]) > 1 or mark == promised)
         width, evenness = shape_of(rows[header or 0 :])
         has_classes = _has_classes(rows)
-        in_prose = not dialect.spaced and 2 * sample.count(f"{mark} ") > sample.count(mark)
-        if mark != promised and (width == 1 or (in_prose and not has_classes and not is_named)):
+        is_punctuation = not dialect.spaced and 2 * sample.count(f"{mark} ") > sample.count(mark)
+        if mark != promised and (width == 1 or (is_punctuation and not (has_classes or is_named))):
             evenness = 0
-        is_table = width > 1 and evenness > 0.5
-        fits = round(evenness, 1)
-        return is_named and is_table, is_named, is_table, fits, has_classes, not in_prose
+        is_table, evenness = width > 1 and evenness > 0.5, round(evenness, 1)
+        return is_named and is_table, is_named, is_table, evenness, has_classes, not is_punctuation
 
     marks = options.delimiter or dict.fromkeys(promised + _DELIMITERS)
     present = [mark for mark in marks if mark in sample or mark == promised] or list(marks)[:1]
-    return _unambiguous(
-        max((_quoting(sample, m, options) for m in present), key=merit), sample, options
-    )
+    return max((find_quoting(sample, mark, options) for mark in present), key=merit)
 
 
-def _unambiguous(dialect: Dialect, sample: str, options: Options) -> Dialect:
-    """Two stray quotes in a file that does no quoting look like one cell of several rows."""
-    if dialect.delimiter == "\t" and dialect.quote and options.quotes is None:
+def check_unambiguous(dialect: Dialect, sample: str, options: Options) -> None:
+    """Refuse a sample that two usual writers could have made, of different texts."""
+    if not dialect.quote:
+        return
+    if dialect.delimiter == "\t" and options.quotes is None:
         rows, raw = dialect.rows(sample), dialect._replace(quote=None).rows(sample)
         if len(rows) < len(raw) and shape_of(raw) == (max(shape_of(rows)[0], 2), 1):
             raise CorpusError(
                 "a pair of quotation marks spans what could be several rows. Pass --quotes if they "
                 "enclose a cell, or --no-quotes if they are text (quotes=True or False in Python)."
             )
-    return dialect
+    # A writer that escapes with backslashes quotes every text, and never leaves one single.
+    are_paired = "\\" in sample and "\\" not in sample.replace("\\\\", "")
+    if are_paired and options.escape_char is None and not dialect.escape:
+        rows = dialect.rows(sample)
+        is_doubled = any(dialect.quote in cell for row in rows for cell in row)
+        if sample.count(dialect.quote) >= 2 * len(rows) and not is_doubled:
+            raise CorpusError(
+                "all backslashes come in pairs, and a pair could stand for one. Pass "
+                f"{flag('escape_char')}: a backslash if it does, or '' if both are text."
+            )
 
 
 def _has_classes(rows: list[list[str]]) -> bool:
@@ -106,16 +115,18 @@ def shape_of(rows: list[list[str]]) -> tuple[int, float]:
     return width, sum(len(row) == width for row in rows) / max(len(rows), 1)
 
 
-def _quoting(sample: str, delimiter: str, options: Options) -> Dialect:
+def find_quoting(sample: str, delimiter: str, options: Options) -> Dialect:
     """RFC 4180, or for tabs no quoting, unless the sample shows that a writer did otherwise."""
     first_line = next(io.StringIO(sample.lstrip(), newline=""), "")
     spaced = first_line.count(delimiter) == first_line.count(f"{delimiter} ") > 0
-    usual = Dialect(delimiter, options.quote_char or '"', options.escape_char, spaced)
+    usual = Dialect(delimiter, options.quote_char or '"', options.escape_char or None, spaced)
     if options.quotes is False:
         return usual._replace(quote=None)
     is_open = options.quotes is None and options.quote_char is None
+    # The first wins a tie. Other marks are tried only if the sample has them where they would be.
     rivals = [usual._replace(quote=None)] * (is_open and delimiter == "\t") + [usual]
-    if not usual.escape and (f"\\{usual.quote}" in sample or f"\\{delimiter}" in sample):
+    is_escaped = f"\\{usual.quote}" in sample or f"\\{delimiter}" in sample
+    if is_escaped and options.escape_char is None:
         rivals.append(usual._replace(escape="\\"))
     if not options.quote_char and re.search(f"(?m)(^|{re.escape(delimiter)}) ?'", sample):
         rivals += [dialect._replace(quote="'") for dialect in rivals if dialect.quote]
@@ -143,7 +154,7 @@ def _quoting_signs(sample: str, dialect: Dialect) -> tuple[bool, bool]:
     quoted, is_tidy = rest[1::2], dialect.quote not in "".join(rest[::2])
     needs = re.compile(f"[{q}{d}\r\n]" + "|^$" * (dialect.quote == '"'))
     is_shown = any(map(needs.search, quoted)) or len(quoted) >= max(sample.count("\n") - 1, 2)
-    return is_tidy, is_shown or (dialect.escape is not None and f"\\{dialect.quote}" not in sample)
+    return is_tidy, is_shown or dialect.escape is not None
 
 
 def holds_a_table(sample: str, dialect: Dialect, options: Options) -> bool:
@@ -157,10 +168,3 @@ def holds_a_table(sample: str, dialect: Dialect, options: Options) -> bool:
     if sum(sum(map(bool, row)) > 1 for row in rows) <= len(rows) / 2:
         return False
     return dialect.delimiter == "\t" or _has_classes(rows)
-
-
-def with_late_quotes(dialect: Dialect, data: bytes, options: Options) -> Dialect:
-    """Writers quote only the cells that need it, so the first quote may come after the sample."""
-    sample = data[:SAMPLE_BYTES].decode(errors="replace")
-    found = _quoting(sample, dialect.delimiter, options)._replace(spaced=dialect.spaced)
-    return _unambiguous(found, sample, options)

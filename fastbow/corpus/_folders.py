@@ -25,7 +25,7 @@ from fastbow.corpus._names import (
     unlabelled_among,
     words,
 )
-from fastbow.corpus._read_options import Options, flag, note, shown
+from fastbow.corpus._read_options import Options, blaming, flag, note_skipped, shown
 from fastbow.errors import CorpusError
 
 _FEW_FILES, _SOME_LINES, _MANY_LINES = 20, 4, 50
@@ -131,21 +131,13 @@ def _files_of(root: Path, options: Options) -> list[DataFile]:
     if not root.is_dir() and len(listing) < 2:
         is_document = options.format == "documents"
         return [DataFile(root, root.name * is_document, is_document=is_document)]
-    try:
-        files = _chosen(listing, options)
-        if not files:
+    with blaming(root):
+        if not (files := _chosen(listing, options)):
             raise CorpusError("there are no files to read.")
         read = {f.name for file in files for f in (file, file.label_file) if f}
         skipped = [name for name in map("/".join, listing) if name not in read]
         note_skipped(skipped, "that lie outside the data")
         return _checked(files, options)
-    except CorpusError as error:
-        raise CorpusError(f"{root}: {error}") from error
-
-
-def note_skipped(names: list[str], reason: str) -> None:
-    if names:
-        note(f"Skipped {len(names):,} files {reason}, such as {min(names)!r}.")
 
 
 def _walk(root: Path) -> tuple[dict[Parts, Path], dict[Path, Parts]]:
@@ -213,11 +205,13 @@ def _chosen(listing: dict[Parts, Any], options: Options) -> list[DataFile]:
     places = dict(_places({name[:-1] for name in visible}, options))
     has_classes = len({(p.split, p.label) for p in places.values() if p.label}) > 1
     tables, documents, classed, loose = (list[DataFile]() for _ in range(4))
+    copies = Counter(name[-1] for name in visible)
     for name in sorted(visible, key=natural_key):
         place = places[name[:-1]]
         in_class = has_classes and bool(place.label or place.is_unlabelled)
         is_table = suffix(name[-1]) in TABLE_SUFFIXES
-        if is_not_data(name[-1], in_class and not is_table):
+        # In one class's folder, a licence is a document like any other. In several, it is not.
+        if is_not_data(name[-1], in_class and not is_table and copies[name[-1]] == 1):
             continue
         file = replace(place, path=listing[name], name="/".join(name), is_document=True)
         if is_table and options.format != "documents":
@@ -283,14 +277,14 @@ def _checked(files: list[DataFile], options: Options) -> list[DataFile]:
         if twice := [file.name for file in files if copies[stem(file.name)] > 1]:
             raise CorpusError(f"{shown(twice)} may hold the same rows. Name the files to read.")
         return files
-    classes = classes_in([file.name for file in files])
-    is_file_a_class = len({(file.split, classes[file.name]) for file in files}) == len(files)
-    if options.format or (options.label_from_name and is_file_a_class):
-        return _as_tables(files)
     in_classes = len({file.label for file in files} - {None}) > 1
     is_alone = len({(file.split, file.label) for file in files}) == len(files)
-    if options.label_from_name or (in_classes and not is_alone):
+    if in_classes and not is_alone and not (options.format or options.label_from_name):
         return files
+    classes = classes_in([file.name for file in files])
+    is_file_a_class = len({(file.split, classes[file.name]) for file in files}) == len(files)
+    if options.format or options.label_from_name:
+        return _as_tables(files) if options.format or is_file_a_class else files
     heads = [first_lines(file, options) for file in files[:_FEW_FILES]]
     if all(is_table for is_table, _ in heads):
         return _as_tables(files)

@@ -11,28 +11,21 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
-from fastbow.corpus._cells import (
-    SAMPLE_ROWS,
-    Block,
-    Column,
-    NoRowsError,
-    Roles,
-    Table,
-    Tags,
-    is_empty,
-)
+from fastbow.corpus._cells import SAMPLE_ROWS, Block, Column, NoRowsError, Roles, Table, is_empty
 from fastbow.corpus._delimited import delimited_table
-from fastbow.corpus._dialects import find_dialect, holds_a_table
+from fastbow.corpus._dialects import check_unambiguous, find_dialect, holds_a_table
+from fastbow.corpus._json_layouts import as_json_lines
 from fastbow.corpus._json_records import json_table
-from fastbow.corpus._label_checks import check_lines
+from fastbow.corpus._lines import check_untagged, lines_table
 from fastbow.corpus._names import TABLE_SUFFIXES, is_clutter, suffix
-from fastbow.corpus._read_options import Options, shown
+from fastbow.corpus._read_options import Options, blaming, note_skipped, shown
 from fastbow.corpus._streams import (
     BLOCK_BYTES,
     SAMPLE_BYTES,
     NotTextError,
     decompressed,
-    numbered_lines,
+    in_blocks,
+    read_whole,
     utf8_pieces,
 )
 from fastbow.corpus._workbooks import workbook_table
@@ -46,10 +39,10 @@ _MAGIC = {
     b"\xd0\xcf\x11\xe0": "excel",
 }
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
-_LABELS = {
-    "fasttext": re.compile(r"__label__(\S+)[ \t]*"),
-    "label-first": re.compile(r"^(\S+)\s*"),
-    "label-last": re.compile(r"[\s@]([^\s@]+)$"),
+_MARKUP = {
+    r"(?im)^@relation\b.*(\n.*){0,50}\n@attribute\b": "an ARFF file. Save the rows below @data",
+    r"(?i)\A\s*<(\?xml|!doctype html)\b": "XML or HTML. Save its records",
+    r"\A\|.*\n\|[ :]*---": "a Markdown table. Save it",
 }
 
 
@@ -63,15 +56,22 @@ def file_table(source: Any, name: str, options: Options) -> Table:
     sample, pieces = _sampled(utf8_pieces(stream, options))
     format = format or _format_of(sample)
     if format == "json":
-        return json_table(pieces, sample, options)
+        return json_table(as_json_lines(pieces, sample), options)
+    for pattern, advice in () if format else _MARKUP.items():
+        if re.search(pattern, sample):
+            raise CorpusError(
+                f"this is {advice} as CSV, or to read each line, pass --format lines."
+            )
     if format in (None, "csv"):
         promised = {".csv": ",", ".tsv": "\t", ".tab": "\t"}.get(suffix(name), "," * bool(format))
         dialect = find_dialect(sample, options, promised)
         said_so = options.delimiter or options.header is not None or options.text or options.label
         if format or said_so or holds_a_table(sample, dialect, options):
+            check_unambiguous(dialect, sample, options)
             return delimited_table(pieces, dialect, options)
-        check_lines(sample, options)
-    return _lines_table(pieces, _LABELS.get(format or ""), options)
+        if options.label is not False and not (options.label_file or options.label_from_name):
+            check_untagged(sample)
+    return lines_table(pieces, format or "lines", options)
 
 
 def first_lines(file: Any, options: Options) -> tuple[bool, list[str]]:
@@ -86,6 +86,30 @@ def first_lines(file: Any, options: Options) -> tuple[bool, list[str]]:
     lines = [line.strip() for line in sample.strip().splitlines()]
     is_table = len(lines) > 2 and holds_a_table(sample, find_dialect(sample, options, ""), options)
     return is_table or bool(_format_of(sample)), lines
+
+
+def documents_table(files: list[Any], options: Options) -> Table:
+    keys = ("text", "label", "split", "file")
+
+    def rows() -> Iterator[tuple[Any, ...]]:
+        binary = []
+        for file in files:
+            try:
+                with file.open() as stream, blaming(file.name):
+                    data = read_whole(utf8_pieces(decompressed(stream), options), "the file")
+                    text = data.decode().replace("\r\n", "\n")
+                yield text, None if file.is_unlabelled else file.label, file.split, file.name
+            except NotTextError:
+                binary.append(file.name)
+        note_skipped(binary, "that are not text")
+
+    def blocks(_: Roles) -> Iterator[Block]:
+        numbers = itertools.count(1)
+        for some in in_blocks(rows(), lambda row: len(row[0])):
+            columns = map(list, zip(*some, strict=True))
+            yield Block(np.fromiter(numbers, int, len(some)), dict(zip(keys, columns, strict=True)))
+
+    return Table([Column(key, key) for key in keys], blocks, "none")
 
 
 def zip_members(archive: zipfile.ZipFile) -> list[str]:
@@ -119,19 +143,6 @@ def _format_of(sample: str) -> str | None:
         re.search("(?m)^__label__", sample) or sample.count("__label__") > sample.count("\n") / 2
     )
     return "fasttext" if is_tagged else None
-
-
-def _lines_table(pieces: Iterator[bytes], label: re.Pattern[str] | None, options: Options) -> Table:
-    def blocks(_: Roles) -> Iterator[Block]:
-        for numbers, lines, _data in numbered_lines(pieces, options, options.keep_empty):
-            if label is None:
-                yield Block(numbers, {"text": lines})
-                continue
-            cut = [label.split(line) for line in lines.to_numpy(zero_copy_only=False)]
-            texts = ["".join(parts[::2]).strip() for parts in cut]
-            yield Block(numbers, {"text": texts, "label": [Tags(p[1::2]) or None for p in cut]})
-
-    return Table([Column(key, key) for key in ["text", "label"][: 1 + bool(label)]], blocks, "none")
 
 
 def _binary_table(file: Any, format: str, options: Options) -> Table:

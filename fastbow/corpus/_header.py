@@ -20,6 +20,10 @@ _NO_NUMBER = ("-", "?", "n/a", "na", "nan", "none", "null", "unknown")
 Row = Sequence[Any]
 
 
+class RaggedRowError(Exception):
+    """A row's cells may have shifted."""
+
+
 class Layout:
     """Where the table lies in a sheet or a delimited file, judged by its first numbered rows."""
 
@@ -51,8 +55,8 @@ class Layout:
             return False
         return str(row[0]).strip('\ufeff"') == str(self.header[0])
 
-    def fit(self, number: int, row: Row, text_is_last: bool) -> Row | None:
-        """The row's cells, or None if it is not data. ValueError if they may have shifted."""
+    def fit(self, number: int, row: Row, text_is_last: bool = False) -> Row | None:
+        """The row's cells, or None if it is not data."""
         used, width = filled_width(row), self.width
         if number < self.start or not (used or (self.options.keep_empty and (row or width == 1))):
             return None
@@ -65,7 +69,7 @@ class Layout:
             note("In some rows the text ran on into unnamed columns, and was joined again.")
             return [*row[: width - 1], self.delimiter.join(row[width - 1 : used])]
         if len(row) < width or (used > width and self.delimiter):
-            raise ValueError(
+            raise RaggedRowError(
                 f"row {number} has {max(used, min(len(row), width))} cells where the table has "
                 f"{width}: {shown(row[:used])}. A text that holds {self.delimiter!r} or a line "
                 f"break needs quotes around it. If the file is sound, check {flag('delimiter')}, "

@@ -9,7 +9,7 @@ from typing import Any
 
 SPLITS = {
     **dict.fromkeys(["train", "training"], "train"),
-    **dict.fromkeys(["validation", "valid", "val", "dev"], "validation"),
+    **dict.fromkeys(["validation", "valid", "val", "dev", "eval"], "validation"),
     **dict.fromkeys(["test", "testing"], "test"),
 }
 TABLE_SUFFIXES = {

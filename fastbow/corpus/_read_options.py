@@ -1,9 +1,14 @@
 """What a user can say about a file, and how the readers answer."""
 
+import lzma
 import warnings
-from collections.abc import Callable, Collection, Mapping, Sequence
+import zipfile
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Literal
+
+import pyarrow as pa
 
 from fastbow._support.atomic import StrPath
 from fastbow.errors import CorpusError, CorpusNote
@@ -14,10 +19,16 @@ FORMATS = (
 )
 ROLES = ("text", "label", "split", "group", "time")
 _SHOWN_ITEMS, _SHOWN_CHARACTERS = 12, 50
+_DAMAGED = (EOFError, OverflowError, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
 
 
 def note(message: str) -> None:
     warnings.warn(message, CorpusNote, stacklevel=2)
+
+
+def note_skipped(names: list[str], reason: str) -> None:
+    if names:
+        note(f"Skipped {len(names):,} files {reason}, such as {min(names)!r}.")
 
 
 def flag(name: str) -> str:
@@ -30,6 +41,25 @@ def shown(values: Collection[Any]) -> str:
     items = [repr(str(v)[:_SHOWN_CHARACTERS]) for v in list(values)[:_SHOWN_ITEMS]]
     more = len(values) - len(items)
     return ", ".join(items) + (f" and {more:,} more" if more else "")
+
+
+@contextmanager
+def blaming(source: object) -> Iterator[None]:
+    """Name the file in what goes wrong, and turn the libraries' errors into ours."""
+    try:
+        yield
+    except CorpusError as error:
+        raise type(error)(f"{source}: {error}") from error
+    except UnicodeError as error:
+        raise CorpusError(f"{source}: {error}. Name its {flag('encoding')}.") from error
+    except RecursionError:
+        raise CorpusError(f"{source}: the records are nested too deeply.") from None
+    except Exception as error:
+        # Each decompressor has an error of its own; an OSError without a number is one of them.
+        is_packed = type(error).__name__ in ("ZstdError", "IsalError", "error")
+        if is_packed or isinstance(error, _DAMAGED) or getattr(error, "errno", 0) is None:
+            raise CorpusError(f"{source} is damaged or cut short: {error!s:.200}") from error
+        raise
 
 
 def listed(names: Any) -> list[str]:
@@ -70,7 +100,8 @@ class Options:
             if (value := getattr(self, name)) not in (None, *choices):
                 raise CorpusError(f"The {name} {value!r} is not one of {', '.join(choices)}.")
         for name in ("delimiter", "quote_char", "escape_char"):
-            if (value := getattr(self, name)) is not None and len(value) != 1:
+            value = getattr(self, name)
+            if value is not None and len(value) != 1 and (value or name != "escape_char"):
                 raise CorpusError(f"The {name} must be one character, not {value!r}.")
         if self.header is not None and self.header < 0:
             raise CorpusError(f"The header is a row number, or 0 for none, not {self.header}.")

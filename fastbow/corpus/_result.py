@@ -55,7 +55,7 @@ class Corpus:
         row_array: `rows` as an Arrow column.
         labels, splits, groups, times: Lists.
         fields: An Arrow table of the columns that `keep` asked for.
-        json_lines: With `raw_json`, each JSON Lines record as it was written, in place of `fields`.
+        json_lines: With `raw_json`, each JSON record as it was written, in place of `fields`.
         reading: What was read. The batches of a stream share one, which counts up.
     """
 
@@ -118,8 +118,7 @@ def joined(parts: Sequence[Corpus]) -> Corpus:
             continue
         if name in _LISTS:
             filled = (piece or [None] * len(p) for piece, p in zip(pieces, parts, strict=True))
-            values = list(chain.from_iterable(filled))
-            columns[name] = values if any(value is not None for value in values) else None
+            columns[name] = list(chain.from_iterable(filled))
         elif name == "fields":
             columns[name] = pa.concat_tables(pieces, promote_options="permissive")
         else:

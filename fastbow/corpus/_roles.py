@@ -77,7 +77,7 @@ def is_prose(cells: Sequence[Any]) -> bool:
 
 
 def find_roles(
-    table: Table, options: Options, like: Mapping[str, list[str]] | None = None
+    table: Table, options: Options, like: Mapping[str, list[str]]
 ) -> tuple[Roles, list[str]]:
     """Take the columns that the user named, and the others where only one can be meant.
 
@@ -88,7 +88,7 @@ def find_roles(
     for role in ROLES:
         if (wish := getattr(options, role)) is not None:
             roles[role] = chooser.named(role, listed(wish))
-    for wishes, is_firm in ((options.saved_columns, True), (like or {}, False)):
+    for wishes, is_firm in ((options.saved_columns, True), (like, False)):
         for role in ("text", "label") if chooser.applies(listed(wishes.get("text"))) else ():
             names = listed(wishes.get(role))
             if names and role not in roles and (is_firm or all(map(chooser.matches, names))):
@@ -99,11 +99,11 @@ def find_roles(
         roles["text"] = chooser.take(chooser.text())
     if "label" not in roles:
         # Beside a file that has labels, a test file's other columns are not labels.
-        by_looks = "label" not in (like or {}) or table.names == "numbers"
+        by_looks = "label" not in like or table.names == "numbers"
         roles["label"] = chooser.take(chooser.label(by_looks))
     left_out = [column.name for column in chooser.free() if is_prose(column.sample)]
     keep = table.columns if options.keep is True else chooser.named("keep", listed(options.keep))
-    return Roles(*(roles.get(role, []) for role in ROLES), keep), left_out  # type: ignore[call-arg]
+    return Roles(keep=keep, **roles), left_out
 
 
 def _leaves(columns: Iterable[Column]) -> Iterator[Column]:
@@ -175,7 +175,7 @@ class _Chooser:
             found = self.matches(name)
             if not found and self.table.may_grow and role not in ("text", "keep"):
                 key, *path = name.split(".")
-                found = [Column(name, key, path=tuple(path), depth=-1)]
+                found = [Column(name, key, path=tuple(path), is_unseen=True)]
             if not found or (len(found) > 1 and role not in ("label", "keep")):
                 problem = "several columns are" if found else "no column is"
                 raise self.unclear(role, f"{problem} named {shown([name])}{why}")

@@ -2,7 +2,8 @@
 
 import codecs
 import itertools
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -17,7 +18,8 @@ from fastbow.errors import CorpusError
 
 BLOCK_BYTES = 1 << 22
 SAMPLE_BYTES = 1 << 17
-_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
+_LEAD_BYTES = 64  # More ASCII before the first other byte would drown it.
+_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
 _LIVE_ROWS = 1000  # Who asks for smaller batches wants a pipe's rows as they arrive.
 
 
@@ -33,34 +35,54 @@ def utf8_pieces(stream: Any, options: Options) -> Iterator[bytes]:
     """The text of a stream, without a byte-order mark. UTF-8 is passed on unchecked."""
     is_live = options.batch_size < _LIVE_ROWS
     read = stream.read1 if is_live else stream.read
-    head = (read if options.format == "lines" else stream.read)(
-        SAMPLE_BYTES if is_live else BLOCK_BYTES
-    )
-    encoding = codecs.lookup(options.encoding or _encoding_of(head, options)).name
+    is_sampled = is_live and options.format != "lines"
+    head = stream.read(SAMPLE_BYTES) if is_sampled else read(BLOCK_BYTES)
     pieces: Iterator[bytes] = itertools.chain([head], iter(lambda: read(BLOCK_BYTES), b""))
-    if encoding not in ("utf-8", "utf-8-sig"):
-        pieces = codecs.iterencode(codecs.iterdecode(pieces, encoding), "utf-8")
-    return itertools.chain([next(pieces, b"").removeprefix(codecs.BOM_UTF8)], pieces)
+    encoding = options.encoding
+    for piece in pieces:
+        if not encoding and _is_ascii(piece):  # which says nothing of what follows
+            yield piece
+            continue
+        if not piece.endswith(b"\n"):
+            piece += stream.readline(SAMPLE_BYTES)
+        encoding = codecs.lookup(encoding or _encoding_of(piece, options)).name
+        pieces = itertools.chain([piece], pieces)
+        if not encoding.startswith("utf-8"):
+            pieces = codecs.iterencode(codecs.iterdecode(pieces, encoding), "utf-8")
+        yield next(pieces, b"").removeprefix(codecs.BOM_UTF8)
+        yield from pieces
+        return
 
 
-def _encoding_of(head: bytes, options: Options) -> str:
+def _is_ascii(data: bytes) -> bool:
+    """UTF-16 and ISO-2022 can get by with seven bits too."""
+    return data.isascii() and b"\0" not in data and not (b"\x1b" in data and b"\x1b$" in data)
+
+
+def _encoding_of(piece: bytes, options: Options) -> str:
     chardet = require("chardet", extra="files")
-    found = chardet.detect(
-        head,
-        max_bytes=BLOCK_BYTES,
+    first = re.search(rb"[\0\x80-\xff]", piece)
+    evidence = piece[max(first.start() - _LEAD_BYTES, 0) if first else 0 :]
+    encoding = chardet.detect(
+        evidence,
         encoding_era=chardet.EncodingEra.MODERN_WEB,
-        prefer_superset=False,
+        prefer_superset=True,
         # Where bad lines are expected, a bad byte is one of them, and no sign of a code page.
         include_encodings=_UNICODE if options.on_bad_line else None,
         no_match_encoding="utf-8",
-    )
-    encoding = found["encoding"] or "ascii"
-    if not found["encoding"] and b"\0" in head:
+    )["encoding"]
+    if not encoding and b"\0" in evidence:
         raise NotTextError(f"this is not text. Unpack an archive, or name its {flag('encoding')}.")
-    if encoding == "ascii" or (encoding.startswith("Windows") and head.isascii()):
-        return "utf-8"  # for what follows the head
-    if not encoding.lower().startswith("utf"):
-        note(f"Read as {encoding}. If letters look wrong, pass {flag('encoding')}.")
+    if not encoding or encoding.lower().startswith("utf"):
+        return encoding or "utf-8"
+    # One bad byte makes chardet name a code page, which would garble every other letter.
+    text = evidence.decode(errors="replace")
+    if 0 < 2 * text.count("\ufffd") <= len(text) - len(text.encode("ascii", "ignore")):
+        raise CorpusError(
+            f"this is mostly UTF-8, but not near {text[: text.index('\ufffd') + 9][-40:]!r}. Mend "
+            f"it there, set such lines aside with --bad-lines, or name the {flag('encoding')}."
+        )
+    note(f"Read as {encoding}. If letters look wrong, pass {flag('encoding')}.")
     return encoding
 
 
@@ -75,6 +97,17 @@ def read_whole(pieces: Iterable[bytes], what: str) -> bytearray:
         whole += piece
         check_size(len(whole), what)
     return whole
+
+
+def in_blocks[T](items: Iterable[T], size_of: Callable[[T], int]) -> Iterator[list[T]]:
+    block, size = [], 0
+    for item in items:
+        block.append(item)
+        if (size := size + size_of(item)) >= BLOCK_BYTES:
+            yield block
+            block, size = [], 0
+    if block:
+        yield block
 
 
 def whole_lines(pieces: Iterable[bytes]) -> Iterator[bytes]:

@@ -42,7 +42,7 @@ def workbook_table(file: io.BufferedIOBase, options: Options) -> Table:
     layout = Layout(sheets[chosen][:SAMPLE_ROWS], options)
 
     def blocks(_: Roles) -> Iterator[Block]:
-        rows = {number: row for number, row in sheets[chosen] if layout.fit(number, row, False)}
+        rows = {number: row for number, row in sheets[chosen] if layout.fit(number, row)}
         cells = {c.key: [row[i] for row in rows.values()] for i, c in enumerate(layout.columns)}
         yield Block(np.array(list(rows), int), cells)
 

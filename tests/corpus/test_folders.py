@@ -41,6 +41,8 @@ def places(corpus):
         ("extra/a/1 test/a/1 train/a/1 train/b/1", "test:a train:a train:b"),
         ("a/1 b/1 get_data.py index.csv", ":a :b"),
         ("a/1.txt a/2.txt", ":a :a"),
+        ("a/1 a/LICENSE.txt b/1 b/LICENSE.txt", ":a :b"),
+        ("eval/a/1 train/a/1 train/b/1", "validation:a train:a train:b"),
         # Classes that only look like splits, or like something to skip.
         ("air-travel/1 train-travel/1", ":air-travel :train-travel"),
         ("test-drive/1 train-travel/1", ":test-drive :train-travel"),
@@ -229,3 +231,13 @@ def test_one_file_of_texts_beside_its_labels(lay_out):
 def test_the_same_table_in_two_formats_is_not_read_twice(lay_out):
     with pytest.raises(CorpusError, match="may hold the same rows"):
         read_corpus(lay_out({"train.csv": TABLE, "train.tsv": TABLE}))
+
+
+def test_a_file_of_labels_that_are_all_withheld(lay_out):
+    marks = {"a": [0, 1] * 6, "b": [1, 0] * 6}
+    files = {
+        "train.csv": table(id=range(12), text=TEXTS, **marks),
+        "test.csv": table(id=range(12), text=TEXTS),
+        "test_labels.csv": table(id=range(12), a=[-1] * 12, b=[-1] * 12),
+    }
+    assert read_corpus(lay_out(files)).labels == [None] * 12 + ["b", "a"] * 6

@@ -53,6 +53,7 @@ def test_a_column_that_is_repeated_for_each_label(read):
         str,
         json.dumps,
         lambda row: str(tuple(row)),
+        lambda row: json.dumps({name: name in row for name in [*row, *NAMES]}),
         lambda row: str(pd.Series(row, dtype=object).to_numpy()),
         lambda row: "{" + ",".join(row) + "}",
     ],
@@ -61,7 +62,7 @@ def test_spelled_lists(read, spell):
     assert read(table(text=TEXTS, labels=map(spell, SETS))).labels == SETS
 
 
-@pytest.mark.parametrize("mark", [",", ", ", ";", "|", " "])
+@pytest.mark.parametrize("mark", [",", ", ", ";", "|", " ", "+", "::"])
 def test_combinations_ask_for_their_separator(read, mark):
     content = table(text=TEXTS, label=map(mark.join, SETS))
     with pytest.raises(CorpusError, match=r"looks like several labels.*--label-separator"):
@@ -77,6 +78,8 @@ def test_combinations_ask_for_their_separator(read, mark):
         ["Lyon, France", "Nice, France", "France"],
         ["very good", "good", "very bad", "bad"],
         ["sport", "sport/tennis", "sport/golf"],
+        ["Food & drink", "Food", "Health & beauty"],
+        ["C", "C++", "C#"],
         ["[bug]", "[idea]"],
         ["[0, 5]", "[5, 10]"],
         ["-1", "0", "1"],
@@ -128,6 +131,7 @@ def test_a_verdict_on_the_label(read):
     [
         ("{1} {0}", "label-first"),
         ("[{1}] {0}", "label-first"),
+        ("{1}::{0}", "label-first"),
         ("{0}. {1}", "label-last"),
         ("{0} .@{1}", "label-last"),
     ],
@@ -169,6 +173,7 @@ def test_a_file_of_labels_must_match_line_by_line(read, lay_out):
 def test_a_list_of_zeros_and_ones(read):
     records = ({"text": "a", "labels": row} for row in ([0, 1, 1], [0, 0, 0]))
     assert read(json_lines(records), "a.jsonl").labels == [[1, 2], []]
+    assert read(table(text="ab", labels=[[0, 1, 1], [0, 0, 0]])).labels == [[1, 2], []]
 
 
 def test_a_plain_word_as_a_tag(read):

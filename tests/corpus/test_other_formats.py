@@ -207,7 +207,10 @@ def test_json_as_python_writes_it(read, monkeypatch, join):
     assert (corpus.texts, corpus.labels) == (["cut \ufffd"] * 27, [1, None, 2] * 9)
 
 
-@pytest.mark.parametrize("content", ["@relation a\n@attribute b string\n@data\nx", "<?xml ?><a/>"])
+@pytest.mark.parametrize(
+    "content",
+    ["@relation a\n@attribute b {x,y}\n@data\nx,y\nx,y", "<?xml ?><a/>", "| text |\n|---|\n| a |"],
+)
 def test_other_formats_are_not_taken_for_lines(read, content):
-    with pytest.raises(CorpusError, match="CSV"):
+    with pytest.raises(CorpusError, match="as CSV"):
         read(content, "a")

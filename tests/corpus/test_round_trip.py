@@ -85,12 +85,13 @@ def test_random_tables(read, writer):
         name = chance.choice(["a.csv", "a.tsv", "a.txt"])
         try:
             found = pairs(read(content, name))
-        except CorpusError:
-            outcomes["refused"] += 1
-            continue
-        # With no quote to escape, nothing shows that a doubled backslash stands for one.
-        if writer != "csv, escaped" or '\\"' in content.replace("\\\\", ""):
-            assert found == expected, content
+        except CorpusError as error:
+            if "backslashes come in pairs" not in str(error):
+                outcomes["refused"] += 1
+                continue
+            assert writer == "csv, escaped"
+            found = pairs(read(content, name, escape_char="\\"))
+        assert found == expected, content
     assert outcomes["refused"] <= TABLES / 100
 
 

@@ -48,7 +48,7 @@ def test_batches_hold_a_small_part_of_the_file(tmp_path, name, write):
 
 def test_regular_files_are_parsed_by_arrow_alone(read, monkeypatch, small_blocks):
     monkeypatch.delattr(_delimited._Parser, "_in_python")
-    monkeypatch.delattr(_json_records, "_in_python")
+    monkeypatch.delattr(_json_records._Parser, "_in_python")
     rows = [(f'{text}\n"{text}"', label) for text, label in ROWS] * 20
     assert pairs(read(written([("text", "label"), *rows]))) == rows
     records = ({"in": {"text": t, "at": [n]}, "label": x} for n, (t, x) in enumerate(rows))

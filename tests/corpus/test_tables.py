@@ -296,9 +296,38 @@ def test_a_control_character_is_no_sign_of_a_code_page(read, monkeypatch):
     assert read(table(text=texts)).texts == texts
 
 
-def test_a_code_page_that_shows_after_the_head_is_refused(read, monkeypatch):
-    monkeypatch.setattr(_streams, "BLOCK_BYTES", 200)
-    content = table(text=[*samples.TEXTS, "café au lait"]).encode("cp1252")
-    with pytest.raises(CorpusError, match=r"row 14 is not valid utf-8.*--encoding"):
+@pytest.mark.parametrize("encoding", ["cp1251", "koi8-r", "utf-8"])
+def test_another_script_far_down(read, encoding):
+    texts = ["plain words " * 50] * 9000 + ["Роза в саду наконец зацвела, и мы очень рады"] * 3
+    assert read(table(text=texts).encode(encoding)).texts == texts
+
+
+@pytest.mark.parametrize("text", ["Роза в саду зацвела", "Un café à emporter", "庭のばら"])
+def test_a_damaged_byte_is_no_sign_of_a_code_page(read, lay_out, text):
+    content = table(text=[text, text]).encode() + b"cut \xc3 short\n"
+    with pytest.raises(CorpusError, match=r"mostly UTF-8.*cut . short.*--bad-lines"):
         read(content)
-    assert read(content, encoding="cp1252").texts[-1] == "café au lait"
+    assert read(content, on_bad_line=print).texts == [text, text]
+    with pytest.raises(CorpusError, match=r"data\.csv: this is mostly UTF-8"):
+        read_corpus(lay_out({}), format="documents")
+
+
+def test_backslashes_that_all_come_in_pairs(read):
+    content = written([("text", "label"), (r"a \\ b", "x")], quoting=csv.QUOTE_ALL)
+    with pytest.raises(CorpusError, match=r"in pairs.*--escape-char"):
+        read(content)
+    assert read(content, escape_char="").texts == [r"a \\ b"]
+    assert read(content, escape_char="\\").texts == [r"a \ b"]
+
+
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+@pytest.mark.parametrize("text", [r"\\host\share", "C:\\dir\\", r"a\,b", r"\"so\"", r'"a" \\ b'])
+def test_ordinary_backslashes_are_text(read, text, quoting):
+    rows = [(text, "good"), *samples.ROWS]
+    assert pairs(read(written([("text", "label"), *rows], quoting=quoting))) == rows
+
+
+def test_a_header_in_another_order_is_refused(read):
+    rows = [("post", "desk"), *samples.ROWS]
+    with pytest.raises(CorpusError, match="row 14 is a header with the columns in another order"):
+        read(written([*rows, *(row[::-1] for row in rows)]), text="post", label="desk")

@@ -8,9 +8,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 import scipy.sparse
-from sklearn.feature_extraction import text
 
-from benches import peers
+from benches import peers, recipes
 from fastbow import Tokenizer, Vectorizer
 
 ROUNDS = 3
@@ -32,17 +31,7 @@ def ours(corpus):
 @pytest.fixture(scope="module")
 def contenders(ours):
     """Functions from an Arrow or Polars column to the same Arrow array of features."""
-    theirs = text.CountVectorizer(
-        ngram_range=(1, 2), vocabulary=ours.get_vocabulary(), dtype=np.float32
-    )
-
-    def with_scikit_learn(column):
-        is_arrow = isinstance(column, pa.Array | pa.ChunkedArray)
-        matrix = theirs.transform(column.to_pylist() if is_arrow else column.to_list())
-        lists = [pa.ListArray.from_arrays(matrix.indptr, a) for a in (matrix.indices, matrix.data)]
-        return pa.StructArray.from_arrays(lists, ["indices", "values"])
-
-    return {"fastbow": ours.transform_arrow, "scikit-learn": with_scikit_learn}
+    return {"fastbow": ours.transform_arrow, "scikit-learn": recipes.scikit_learn_into_arrow(ours)}
 
 
 def test_arrow(race, corpus, ours):
@@ -96,25 +85,10 @@ def test_polars(race, corpus, ours, contenders):
 
 
 def test_bm25(race, corpus):
-    """Both tokenize, count and weigh, and end with a matrix that is stored by column."""
-    bm25s = pytest.importorskip("bm25s")
-
-    def index_with_bm25s(texts):
-        index = bm25s.BM25(method="lucene", csc_backend="scipy")
-        index.index(bm25s.tokenize(texts, stopwords=None, show_progress=False), show_progress=False)
-        return index
-
-    def index_with_fastbow(texts):
-        searcher = Vectorizer(tokenizer="sklearn", output_mode="bm25", progress=False)
-        return searcher, searcher.fit_transform(texts).tocsc()
-
-    sides = {"fastbow": index_with_fastbow, "bm25s": index_with_bm25s}
+    pytest.importorskip("bm25s")
+    sides = {"fastbow": recipes.index_with_fastbow, "bm25s": recipes.index_with_bm25s}
     results = race.in_turn("BM25 indexing", sides, corpus.texts, rounds=ROUNDS)
-    (searcher, index), theirs = map(results.get, sides)
-    for query in corpus.texts[:20]:
-        scores = index[:, searcher.transform([query]).indices].sum(axis=1, dtype=np.float64)
-        expected = theirs.get_scores(sorted(set(searcher.tokenize(query))) or [""])
-        np.testing.assert_allclose(scores, expected, rtol=1e-4)
+    recipes.assert_same_scores(*map(results.get, sides), corpus.texts[:20])
 
 
 def test_spark(race, corpus, tmp_path):

@@ -22,7 +22,7 @@ from tests.support import (
 )
 
 TEXTS = zipf_texts(6000)
-ONLY_AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": ""}
+ONLY_AVX2 = {"NUMBA_CPU_NAME": "x86-64-v3", "NUMBA_CPU_FEATURES": "+avx2"}
 HASH_ONE_TEXT = """
     import fastbow
     print(fastbow.Vectorizer(tokenizer="keras", hash_bins=1).transform(["a b c"]).sum())

@@ -84,7 +84,8 @@ def check_unambiguous(dialect: Dialect, sample: str, options: Options) -> None:
     """Refuse a sample that two usual writers could have made, of different texts."""
     if not dialect.quote:
         return
-    if dialect.delimiter == "\t" and options.quotes is None:
+    is_usual = dialect.delimiter != "\t" and dialect.quote == (options.quote_char or '"')
+    if not is_usual and options.quotes is None:
         rows, raw = dialect.rows(sample), dialect._replace(quote=None).rows(sample)
         if len(rows) < len(raw) and shape_of(raw) == (max(shape_of(rows)[0], 2), 1):
             raise CorpusError(

@@ -32,8 +32,10 @@ _FEW_FILES, _SOME_LINES, _MANY_LINES = 20, 4, 50
 _LABEL_FILES = (["labels"], ["metadata"])
 _LABEL_WORDS = {"label", "labels", "y"}
 _TEXT_WORDS = {"text", "texts", "data", "sentences", "x"}
+_BESIDE_SPLITS = "outside"
 
-Parts = tuple[str, ...]
+type Parts = tuple[str, ...]  # the names along a path, from the folder that was given
+type Children = dict[Parts, set[str]]
 
 
 @dataclass(frozen=True)
@@ -157,29 +159,28 @@ def _walk(root: Path) -> tuple[dict[Parts, Path], dict[Path, Parts]]:
     return files, folders
 
 
+def _split_folders(parent: Parts, children: Children, options: Options) -> dict[str, str]:
+    """Beside other folders, "train" or "test" may be a class, unless it holds the classes."""
+    names = children[parent]
+    found = splits_among([name for name in names if "=" not in name], are_files=False)
+    others = names - found.keys() - unlabelled_among(names)
+    nested = {name for name in names if (*parent, name) in children}
+    hold_classes = found.keys() <= nested and (len(found) > 1 or not others & nested)
+    prevail = len(found) > len(others) or {"train", "test"} <= {*found.values()}
+    return found if not others or hold_classes or (prevail and options.split is not False) else {}
+
+
 def _places(folders: set[Parts], options: Options) -> Iterator[tuple[Parts, DataFile]]:
-    """What each folder says of its files. Those beside the splits are left out."""
-    children: dict[Parts, set[str]] = defaultdict(set)
+    """What each folder says of its files: a level is a partition, a split, a wrapper or a class."""
+    children: Children = defaultdict(set)
     for folder in folders:
         for depth, name in enumerate(folder):
             children[folder[:depth]].add(name)
     wrapper: Parts = ()
     while len(children.get(wrapper, ())) == 1 and (*wrapper, *children[wrapper]) in children:
         wrapper += tuple(children[wrapper])
-    splits, unlabelled = {}, {}
-    for parent, names in children.items():
-        unlabelled[parent] = unlabelled_among(names)
-        found = splits_among([name for name in names if "=" not in name], are_files=False)
-        others = names - found.keys() - unlabelled[parent]
-        # Beside other folders, "train" or "test" may be a class, unless it holds the classes.
-        holds = {name for name in names if (*parent, name) in children}
-        are_splits = not others or (
-            found.keys() <= holds and (len(found) > 1 or not others & holds)
-        )
-        is_likely = options.split is not False and (
-            len(found) > len(others) or {"train", "test"} <= {*found.values()}
-        )
-        splits[parent] = found if are_splits or is_likely else {}
+    splits = {parent: _split_folders(parent, children, options) for parent in children}
+    unlabelled = {parent: unlabelled_among(names) for parent, names in children.items()}
     for folder in folders:
         place = DataFile(None)
         for depth, name in enumerate(folder):
@@ -193,51 +194,56 @@ def _places(folders: set[Parts], options: Options) -> Iterator[tuple[Parts, Data
             elif name in unlabelled[parent] and not place.label:
                 place = replace(place, is_unlabelled=True)
             elif splits[parent] and not (place.split or place.label):
-                place = replace(place, name="outside")
+                place = replace(place, name=_BESIDE_SPLITS)
             elif not place.label and depth >= len(wrapper):
                 place = replace(place, label=name)
         yield folder, place
 
 
-def _chosen(listing: dict[Parts, Any], options: Options) -> list[DataFile]:
-    """Judge a folder by its names alone."""
+def _sorted_out(listing: dict[Parts, Any], options: Options) -> tuple[list[DataFile], ...]:
+    """The tables, all the documents, and those of the documents that lie in class folders."""
     visible = [name for name in listing if not is_not_data(name[-1], in_class=True)]
     places = dict(_places({name[:-1] for name in visible}, options))
     has_classes = len({(p.split, p.label) for p in places.values() if p.label}) > 1
-    tables, documents, classed, loose = (list[DataFile]() for _ in range(4))
     copies = Counter(name[-1] for name in visible)
+    tables, documents, classed = list[DataFile](), list[DataFile](), list[DataFile]()
     for name in sorted(visible, key=natural_key):
-        place = places[name[:-1]]
+        place, is_table = places[name[:-1]], suffix(name[-1]) in TABLE_SUFFIXES
         in_class = has_classes and bool(place.label or place.is_unlabelled)
-        is_table = suffix(name[-1]) in TABLE_SUFFIXES
         # In one class's folder, a licence is a document like any other. In several, it is not.
         if is_not_data(name[-1], in_class and not is_table and copies[name[-1]] == 1):
             continue
         file = replace(place, path=listing[name], name="/".join(name), is_document=True)
         if is_table and options.format != "documents":
             tables.append(file)
-        elif not place.name:
+        elif place.name != _BESIDE_SPLITS:
             documents.append(file)
-            (classed if in_class else loose).append(file)
+            classed += [file] * in_class
+    return tables, documents, classed
+
+
+def _chosen(listing: dict[Parts, Any], options: Options) -> list[DataFile]:
+    """Judge a folder by its names alone. The first of these layouts that fits is taken."""
+    tables, documents, classed = _sorted_out(listing, options)
+    in_classes = {file.name for file in classed}
+    # 1. Documents in class folders. A split with none, as competitions give out, is unlabelled.
     if len(classed) >= max(len(tables), 1) and len({f.label for f in classed}) > bool(tables):
-        # A split with no class folders, as competitions give out, holds unlabelled documents.
         labelled = {None, *(file.split for file in classed if file.label)}
-        kept = {f.name for f in classed} | {f.name for f in loose if f.split not in labelled}
-        return [file for file in documents if file.name in kept]
+        return [f for f in documents if f.name in in_classes or f.split not in labelled]
+    loose = [file for file in documents if file.name not in in_classes]
     if any(file.split for file in loose):
         loose = [file for file in loose if file.split or file.is_unlabelled]
+    # 2. Texts beside one file of their labels.
     keys = [f for f in tables + loose if words(f.name.rpartition("/")[2]) in _LABEL_FILES]
     texts = [file for file in loose if file not in keys[:1]]
     if len(keys) == 1 and texts and tables in ([], keys):
         return [replace(f, label_file=keys[0], is_document=len(texts) > 1) for f in texts]
-    if tables:
-        return _as_tables(tables)
+    # 3. Tables, known by their endings or by being named after splits. 4. Plain documents.
+    if tables or options.format == "documents" or len(loose) > _FEW_FILES:
+        return _as_tables(tables) or loose
     named = [file for file in loose if SPLITS.keys() & words(file.name)]
     splits = set(splits_among([file.name for file in named], are_files=False).values())
-    are_splits = len(splits) > 1 or (splits and len(loose) == 1)
-    if are_splits and options.format != "documents" and len(loose) <= _FEW_FILES:
-        return _as_tables(named)
-    return loose
+    return _as_tables(named) if len(splits) > 1 or (splits and len(loose) == 1) else loose
 
 
 def _as_tables(files: list[DataFile]) -> list[DataFile]:

@@ -121,7 +121,10 @@ def _without_copies(row: Row, below: Sequence[Row]) -> Sequence[Row]:
 
 
 def _locate(head: list[tuple[int, Row]], options: Options) -> tuple[Row, int]:
-    """The header's cells, if there is one, and the number of the row where the data starts."""
+    """The header's cells, if there is one, and the number of the row where the data starts.
+
+    The header is the row of known names, or else the first full row if it is unlike the rest.
+    """
     if options.header == 0:
         return [], 1
     if options.header is not None:

@@ -234,7 +234,7 @@ class _Chooser:
 
 def _are_indicators(flags: list[Column]) -> bool:
     """Two columns of yes and no may be a label and something else, unless they are opposites."""
-    if len(flags) != 2:
-        return len(flags) > 2
+    if len(flags) != 2:  # Keys that each come just once are no labels.
+        return len(flags) > 2 and sum(len(column.sample) for column in flags) > len(flags)
     first, second = ([truth(cell) for cell in column.sample] for column in flags)
     return first == [not answer for answer in second]

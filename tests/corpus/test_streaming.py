@@ -191,8 +191,9 @@ def test_odd_json_gets_a_short_message_in_little_memory(read, content):
 
 
 def test_keys_that_keep_changing(read):
-    content = json_lines({"text": "a", f"key{n}": n} for n in range(20_000))
-    assert len(read(content, "a.jsonl")) == 20_000
+    content = json_lines({"text": "a", f"key{n}": 1} for n in range(20_000))
+    corpus = read(content, "a.jsonl")
+    assert (len(corpus), corpus.labels) == (20_000, None)
     with pytest.raises(CorpusError, match="over 2,000 different keys"):
         read(content, "a.jsonl", keep=True)
 

@@ -258,11 +258,12 @@ def test_stray_marks_are_text(read, name, text):
     assert pairs(read(content, name)) == rows[1:]
 
 
-def test_two_stray_quotes_in_a_tsv_do_not_join_rows(read):
-    content = 'text\tlabel\n"It starts\ta\nand ends"\tb\nplain\ta\n'
+@pytest.mark.parametrize(("mark", "quote"), [("\t", '"'), (",", "'")])
+def test_two_stray_quotes_do_not_join_rows(read, mark, quote):
+    content = f"text{mark}label\n{quote}It starts{mark}a\nand ends{quote}{mark}b\nplain{mark}a\n"
     with pytest.raises(CorpusError, match="--no-quotes"):
-        read(content, "a.tsv")
-    assert len(read(content, "a.tsv", quotes=False)) == 3
+        read(content, "a.txt")
+    assert len(read(content, "a.txt", quotes=False)) == 3
 
 
 def test_one_column_with_a_line_break_in_a_tsv(read):

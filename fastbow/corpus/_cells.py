@@ -80,6 +80,11 @@ def is_empty(cell: object) -> bool:
     return cell is None or cell != cell  # NaN
 
 
+def filled(cells: Iterable[Any]) -> list[Any]:
+    """Those that are not `is_empty`, without a call for each."""
+    return [c for c in cells if (c.strip() if type(c) is str else c is not None and c == c)]
+
+
 def truth(cell: object) -> bool | None:
     return _TRUTHS.get(str(cell).strip().lower())
 
@@ -99,8 +104,8 @@ def by_key(values: Iterable[Any]) -> dict[str, list[Any]]:
     for value in values:
         for record in value if isinstance(value, list) else [value]:
             for key, cell in record.items() if isinstance(record, dict) else ():
-                found[key] += [] if is_empty(cell) else [cell]
-    return found
+                found[key].append(cell)
+    return {key: filled(cells) for key, cells in found.items()}
 
 
 def reach(value: Any, path: Sequence[str]) -> Any:

@@ -26,7 +26,7 @@ type Parsed = tuple[np.ndarray, list[Any], int]  # row numbers, columns, and the
 def delimited_table(pieces: Iterable[bytes], dialect: Dialect, options: Options) -> Table:
     blocks = whole_lines(pieces)
     first = b"".join(itertools.islice(blocks, 2))  # A last line with no end comes by itself.
-    lines = (line.decode("utf-8-sig", "replace") for line in _lines_of(first))
+    lines = (line.decode(errors="replace").removeprefix("\ufeff") for line in _lines_of(first))
     head = list(itertools.islice(enumerate(dialect.reader(lines), 1), SAMPLE_ROWS))
     layout = Layout(head, options, dialect.delimiter)
     width = max(shape_of([row for _, row in head if row])[0], layout.width)

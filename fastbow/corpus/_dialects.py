@@ -3,6 +3,7 @@
 import functools
 import importlib.util
 import io
+import itertools
 import re
 import statistics
 from collections.abc import Iterable
@@ -11,12 +12,11 @@ from typing import Any, NamedTuple
 from fastbow._support import limits
 from fastbow.corpus._header import filled_cells, filled_width, named_header
 from fastbow.corpus._read_options import Options, flag
-from fastbow.corpus._roles import is_sentence, repeats
+from fastbow.corpus._roles import JUDGED_ROWS, is_sentence, repeats
 from fastbow.corpus._streams import SAMPLE_BYTES
 from fastbow.errors import CorpusError
 
 _DELIMITERS = "\t,;|"
-_JUDGED_ROWS = 200
 
 
 def _own_csv_module() -> Any:
@@ -55,8 +55,9 @@ class Dialect(NamedTuple):
             strict=strict,
         )
 
-    def rows(self, sample: str) -> list[list[str]]:
-        return list(filter(filled_width, self.reader(io.StringIO(sample, newline=""))))
+    def rows(self, sample: str, limit: int | None = None) -> list[list[str]]:
+        rows = self.reader(io.StringIO(sample, newline=""))
+        return list(itertools.islice(filter(filled_width, rows), limit))
 
 
 def find_dialect(sample: str, options: Options, promised: str) -> Dialect:
@@ -64,7 +65,7 @@ def find_dialect(sample: str, options: Options, promised: str) -> Dialect:
 
     def merit(dialect: Dialect) -> tuple[Any, ...]:
         """Known column names count most, then even rows, then a column of classes."""
-        rows, mark = dialect.rows(sample)[:_JUDGED_ROWS], dialect.delimiter
+        rows, mark = dialect.rows(sample, JUDGED_ROWS), dialect.delimiter
         header = named_header(rows, options)
         is_named = header is not None and (len(rows[header]) > 1 or mark == promised)
         width, evenness = shape_of(rows[header or 0 :])
@@ -77,12 +78,17 @@ def find_dialect(sample: str, options: Options, promised: str) -> Dialect:
 
     marks = options.delimiter or dict.fromkeys(promised + _DELIMITERS)
     present = [mark for mark in marks if mark in sample or mark == promised] or list(marks)[:1]
-    return max((find_quoting(sample, mark, options) for mark in present), key=merit)
+    merits = {}
+    for dialect in (find_quoting(sample, mark, options) for mark in present):
+        merits[dialect] = merit(dialect)
+        if merits[dialect][:4] == (True, True, True, 1):  # No other could be much better.
+            break
+    return max(merits, key=merits.__getitem__)
 
 
 def check_unambiguous(dialect: Dialect, sample: str, options: Options) -> None:
     """Refuse a sample that two usual writers could have made, of different texts."""
-    if not dialect.quote:
+    if not dialect.quote or dialect.quote not in sample:
         return
     is_usual = dialect.delimiter != "\t" and dialect.quote == (options.quote_char or '"')
     if not is_usual and options.quotes is None:
@@ -106,7 +112,7 @@ def check_unambiguous(dialect: Dialect, sample: str, options: Options) -> None:
 
 def _has_classes(rows: list[list[str]]) -> bool:
     width = shape_of(rows)[0]
-    columns = (filled_cells(rows, i) for i in range(min(width, _JUDGED_ROWS)))
+    columns = (filled_cells(rows, i) for i in range(min(width, JUDGED_ROWS)))
     return width > 1 and any(repeats(c) and not all(map(is_sentence, c)) for c in columns)
 
 
@@ -118,7 +124,7 @@ def shape_of(rows: list[list[str]]) -> tuple[int, float]:
 
 def find_quoting(sample: str, delimiter: str, options: Options) -> Dialect:
     """RFC 4180, or for tabs no quoting, unless the sample shows that a writer did otherwise."""
-    first_line = next(io.StringIO(sample.lstrip(), newline=""), "")
+    first_line = re.split("[\r\n]", sample.lstrip(), maxsplit=1)[0]
     spaced = first_line.count(delimiter) == first_line.count(f"{delimiter} ") > 0
     usual = Dialect(delimiter, options.quote_char or '"', options.escape_char or None, spaced)
     if options.quotes is False:
@@ -129,17 +135,24 @@ def find_quoting(sample: str, delimiter: str, options: Options) -> Dialect:
     is_escaped = f"\\{usual.quote}" in sample or f"\\{delimiter}" in sample
     if is_escaped and options.escape_char is None:
         rivals.append(usual._replace(escape="\\"))
-    if not options.quote_char and re.search(f"(?m)(^|{re.escape(delimiter)}) ?'", sample):
+    if not options.quote_char and re.search(_opening("'", delimiter, spaced), sample):
         rivals += [dialect._replace(quote="'") for dialect in rivals if dialect.quote]
         rivals += [usual._replace(quote="'", escape="\\")] * ("\\'" in sample)
 
+    signs = {dialect: _quoting_signs(sample, dialect) for dialect in rivals if len(rivals) > 1}
+    rivals = [rival for rival in rivals if rival in (rivals[0], usual) or signs[rival][0]]
+
     def merit(dialect: Dialect) -> tuple[float, bool, bool]:
-        is_tidy, is_shown = _quoting_signs(sample, dialect)
-        if dialect not in (rivals[0], usual) and not is_tidy:
-            return -1, False, False
+        is_tidy, is_shown = signs[dialect]
         return shape_of(dialect.rows(sample))[1], is_shown and is_tidy, is_shown
 
     return max(rivals, key=merit) if len(rivals) > 1 else usual
+
+
+def _opening(quote: str, delimiter: str, spaced: bool) -> str:
+    """A pattern for a quote that starts a cell. To look back from it is much the quickest way."""
+    q, d = re.escape(quote), re.escape(delimiter)
+    return f"{q}(?:(?<![^{d}\r\n]{q})" + f"|(?<={d} {q})" * spaced + ")"
 
 
 def _quoting_signs(sample: str, dialect: Dialect) -> tuple[bool, bool]:
@@ -149,7 +162,7 @@ def _quoting_signs(sample: str, dialect: Dialect) -> tuple[bool, bool]:
     q, d = re.escape(dialect.quote), re.escape(dialect.delimiter)
     if dialect.escape:
         sample = re.sub(f"(?s){re.escape(dialect.escape)}[{q}{d}\\\\\r\n]", "\1", sample)
-    cell = f"(?<![^{d}\r\n]) {{0,{dialect.spaced:d}}}{q}((?:[^{q}]|{q}{q})*+)"
+    cell = _opening(dialect.quote, dialect.delimiter, dialect.spaced) + f"((?:[^{q}]++|{q}{q})*+)"
     is_cut = len(sample) > SAMPLE_BYTES // 8
     rest = re.split(cell + f"(?:{q}(?![^{d}\r\n])" + r"|\Z" * is_cut + ")", sample)
     quoted, is_tidy = rest[1::2], dialect.quote not in "".join(rest[::2])
@@ -160,7 +173,7 @@ def _quoting_signs(sample: str, dialect: Dialect) -> tuple[bool, bool]:
 
 def holds_a_table(sample: str, dialect: Dialect, options: Options) -> bool:
     """Whether a file whose name says nothing has columns, and not just commas in its sentences."""
-    rows = dialect.rows(sample)[:_JUDGED_ROWS]
+    rows = dialect.rows(sample, JUDGED_ROWS)
     header = named_header(rows, options)
     if header is not None and len(rows[header]) > 1:
         return True

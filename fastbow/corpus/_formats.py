@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
-from fastbow.corpus._cells import SAMPLE_ROWS, Block, Column, NoRowsError, Roles, Table, is_empty
+from fastbow.corpus._cells import SAMPLE_ROWS, Block, Column, NoRowsError, Roles, Table, filled
 from fastbow.corpus._delimited import delimited_table
 from fastbow.corpus._dialects import check_unambiguous, find_dialect, holds_a_table
 from fastbow.corpus._json_layouts import as_json_lines
@@ -186,7 +186,7 @@ def _arrow_table(head: pa.RecordBatch | None, batches: Any) -> Table:
         if is_dated and pa.types.is_struct(cells.type):
             fields = zip(cells.type, cells.flatten(), strict=True)
             return [{field.name: cell} for field, inner in fields for cell in sample(inner)]
-        return [] if is_dated else [cell for cell in cells.to_pylist() if not is_empty(cell)]
+        return [] if is_dated else filled(cells.to_pylist())
 
     def blocks(roles: Roles) -> Iterator[Block]:
         used, first = {column.key for column in roles.used}, 1

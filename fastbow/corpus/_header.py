@@ -6,9 +6,16 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from fastbow.corpus._cells import Column, NoRowsError, is_empty
+from fastbow.corpus._cells import Column, NoRowsError, filled, is_empty
 from fastbow.corpus._read_options import Options, flag, listed, note, shown
-from fastbow.corpus._roles import USUAL_NAMES, is_number_or_date, is_sentence, plain_name, repeats
+from fastbow.corpus._roles import (
+    JUDGED_ROWS,
+    USUAL_NAMES,
+    is_number_or_date,
+    is_sentence,
+    plain_name,
+    repeats,
+)
 from fastbow.errors import CorpusError
 
 _MAX_TITLE_ROWS = 20
@@ -87,7 +94,7 @@ def filled_width(row: Row) -> int:
 
 
 def filled_cells(rows: Sequence[Row], index: int) -> list[Any]:
-    return [row[index] for row in rows if index < len(row) and not is_empty(row[index])]
+    return filled([row[index] for row in rows if index < len(row)])
 
 
 def named_header(rows: Sequence[Row], options: Options) -> int | None:
@@ -101,7 +108,7 @@ def named_header(rows: Sequence[Row], options: Options) -> int | None:
             continue
         below = _without_copies(row, rows[index + 1 :])
         # "question" is also a fine label: a name is a value that does not come again below.
-        names = sum(row[column] not in filled_cells(below, column) for column in found)
+        names = sum(all(row[i : i + 1] != other[i : i + 1] for other in below) for i in found)
         is_first = all(_count(above) < _count(row) for above in rows[:index])
         if (len(found) > 1 and (names or index == 0)) or (
             names
@@ -228,7 +235,7 @@ def _is_header(rows: list[Row]) -> bool | None:
 def _further_header_rows(rows: list[Row]) -> int:
     """Survey tools put questions and codes below the names: rows unlike the data twice over."""
     for count, row in enumerate(rows[: _MAX_HEADER_ROWS - 1]):
-        odd = _oddities(row, rows[_MAX_HEADER_ROWS - 1 :])
+        odd = _oddities(row, rows[_MAX_HEADER_ROWS - 1 : JUDGED_ROWS])
         if not odd or not odd[0] or len(odd[0] + odd[1]) < 2:
             return count
     return min(len(rows), _MAX_HEADER_ROWS - 1)

@@ -14,7 +14,7 @@ from fastbow.corpus import _cells as cells
 from fastbow.corpus._cells import MAX_FIELDS, SAMPLE_ROWS, Block, Column, NoRowsError, Roles, Table
 from fastbow.corpus._json_layouts import Record, as_record
 from fastbow.corpus._read_options import Options, flag, shown
-from fastbow.corpus._roles import USUAL_NAMES
+from fastbow.corpus._roles import JUDGED_ROWS, USUAL_NAMES
 from fastbow.corpus._streams import arrow_stream, numbered_lines
 from fastbow.errors import CorpusError
 
@@ -62,7 +62,7 @@ class _Parser:
             for name in USUAL_NAMES[role]
             for key in {name, name.title()}.difference(*sample)
         }
-        self.schema = self._schema_of(sample)
+        self.schema = self._schema_of(sample[:JUDGED_ROWS])
 
     def parse(self, numbers: np.ndarray, lines: pa.Array, data: bytes) -> Block:
         block = self._in_arrow(numbers, lines, data) or self._in_python(numbers, lines)

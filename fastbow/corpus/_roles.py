@@ -12,7 +12,7 @@ from fastbow.corpus._cells import (
     Table,
     are_flags,
     by_key,
-    is_empty,
+    filled,
     reach,
     truth,
 )
@@ -32,6 +32,7 @@ USUAL_NAMES = {
     ),
     "split": ("split",),
 }
+JUDGED_ROWS = 200  # enough to tell prose, or a table's shape
 _MAX_NAME_WORDS, _MAX_NAME_LENGTH = 3, 40
 VERDICTS = {"accept", "reject", "ignore"}
 _NOT_CLASSES = ("author", "date", "time", "timestamp", "user")
@@ -66,6 +67,7 @@ def is_sentence(cell: object) -> bool:
 
 def is_prose(cells: Sequence[Any]) -> bool:
     """Whether the cells look like texts: phrases, most of them different."""
+    cells = [] if repeats(cells) else cells[:: 1 + len(cells) // JUDGED_ROWS]
     phrases = {
         cell
         for cell in cells
@@ -109,7 +111,8 @@ def find_roles(
 def _leaves(columns: Iterable[Column]) -> Iterator[Column]:
     """The columns, with the fields of records in place of the records."""
     for column in columns:
-        fields = by_key(column.sample) if len(column.path) < MAX_DEPTH else {}
+        is_nested = not {list, dict}.isdisjoint(map(type, column.sample))
+        fields = by_key(column.sample) if is_nested and len(column.path) < MAX_DEPTH else {}
         are_scores = all(map(are_flags, fields.values()))
         if not fields or (are_scores and isinstance(column.sample[0], dict)):
             yield column
@@ -155,7 +158,7 @@ class _Chooser:
             return [own[int(name) - 1]] if 1 <= int(name) <= len(own) else []
         key, *path = name.split(".")
         for column in () if found or not path else self.matches(key):
-            cells = [cell for value in column.sample if not is_empty(cell := reach(value, path))]
+            cells = filled(reach(value, path) for value in column.sample)
             found += [Column(name, column.key, cells, tuple(path))] * bool(cells)
         return found
 

@@ -25,6 +25,11 @@ class DenseHead(keras.Sequential):
 
     def fit(self, x: Any = None, *args: Any, **kwargs: Any) -> Any:
         if hasattr(x, "fastbow_feed") and len(args) < 8:
+            if kwargs.get("validation_split"):
+                raise ValueError(
+                    "Give `validation_split` to `batches`, which then returns a pair. "
+                    "Pass the second of them as `validation_data`."
+                )
             kwargs.setdefault("shuffle", False)  # The order is that of `batches`.
         return self._run("fit", x, *args, **kwargs)
 

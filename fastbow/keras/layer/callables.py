@@ -65,7 +65,7 @@ class Splitter(NamedTuple):
         if self._does("lower"):
             strings = tf.strings.lower(strings)
         if self._does("strip_punctuation"):
-            strings = tf.strings.regex_replace(strings, "[[:punct:]]", "")
+            strings = tf.strings.regex_replace(strings, "[[:punct:]]+", "")
         return strings
 
     def _does(self, step: str) -> bool:

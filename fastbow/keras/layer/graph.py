@@ -9,7 +9,7 @@ import tensorflow as tf
 from fastbow import Vectorizer
 from fastbow._engine import encode
 from fastbow.keras._keras_internals import is_exporting_to_onnx
-from fastbow.keras._tf_internals import forbid_saving, in_save_context
+from fastbow.keras._tf_internals import bare_variable, forbid_saving, in_save_context
 from fastbow.keras.layer.arguments import Arguments
 from fastbow.keras.layer.tensors import BAG_MODES, Format
 
@@ -40,21 +40,27 @@ class Twin:
         with tf.init_scope(), tf.device("CPU:0"):
             pairs = tf.lookup.KeyValueTensorInitializer(tf.constant(terms), ids.astype(np.int64))
             self.table = tf.lookup.StaticHashTable(pairs, terms.index(b"[UNK]"))
-            # A table, as a distribution strategy would take charge of a variable.
-            self._limit = tf.lookup.experimental.MutableHashTable(
-                tf.int32, tf.int32, _CALLBACK_BYTES // terms_a_word**2, checkpoint=False
-            )
+            self._limit = bare_variable(tf.int32)
+        self._set_limit(_CALLBACK_BYTES // terms_a_word**2)
+
+    def _set_limit(self, size: int) -> None:
+        with tf.init_scope(), tf.device("CPU:0"):
+            tf.raw_ops.AssignVariableOp(resource=self._limit, value=tf.constant(size))
 
     def is_quicker(self, texts: Any) -> Any:
-        return tf.reduce_sum(tf.strings.length(texts)) <= self._limit.lookup(0)
+        limit = tf.raw_ops.ReadVariableOp(resource=self._limit, dtype=tf.int32)
+        limit.set_shape(())
+        return tf.reduce_sum(tf.strings.length(texts)) <= limit
 
     def retire(self) -> None:
         """The layer has a new vocabulary, which graphs traced so far reach by their callback."""
-        with tf.init_scope():
-            self._limit.insert(0, -1)
+        self._set_limit(-1)
 
     def parts(self, arrays: Any, form: Format) -> list[Any]:
         """The tensors that `Format.parts` describes, for the arrays of a `Flat`."""
+        splitter = self._splitter
+        if (splitter.split, splitter.widths) == ("whitespace", (1,)) and not form.ragged:
+            return self._of_single_words(splitter.standardized_in_graph(arrays[0]), form)
         terms, splits = self._words(*arrays)
         if self._splitter.widths != (1,):
             terms, splits = tf.raw_ops.StringNGrams(
@@ -71,11 +77,32 @@ class Twin:
         if form.mode in BAG_MODES:
             if not self._splitter.in_kernels:
                 ids = tf.ragged.boolean_mask(ids, ids >= 0)
-            return self._bags(ids, form)
+            splits = (
+                tf.concat([ids.row_splits, ids.row_splits[-1:]], 0)
+                if form.sparse
+                else ids.row_splits
+            )
+            return self._bags(ids.values, splits, form)
         if not form.ragged:
             return [ids.to_tensor(shape=[None, form.length])]
         ids = ids if form.length is None else ids[:, : form.length]
         return [ids.values, ids.row_splits]
+
+    def _of_single_words(self, texts: Any, form: Format) -> list[Any]:
+        """Here Keras has little to do, and each operation that is saved shows."""
+        places, words, shape = tf.raw_ops.StringSplitV2(input=texts, sep="")
+        ids = self.table.lookup(words)
+        if form.mode in BAG_MODES:
+            return self._bags(ids, _row_splits(places, shape, form.sparse), form)
+        shape = shape if form.length is None else tf.maximum(shape, [0, form.length])
+        padded = tf.raw_ops.SparseToDense(
+            sparse_indices=places,
+            output_shape=shape,
+            sparse_values=ids,
+            default_value=np.int64(0),
+            validate_indices=False,
+        )
+        return [padded if form.length is None else padded[:, : form.length]]
 
     def _words(self, strings: Any, splits: Any = None) -> tuple[Any, Any]:
         splitter = self._splitter
@@ -90,11 +117,12 @@ class Twin:
                 input_values=points, input_splits=each, output_encoding="UTF-8"
             ), splits
         places, words, shape = tf.raw_ops.StringSplitV2(input=strings, sep="")
-        return words, tf.searchsorted(places[:, 0], tf.range(shape[0] + 1), out_type=tf.int64)
+        return words, _row_splits(places, shape, False)
 
-    def _bags(self, ids: Any, form: Format) -> list[Any]:
+    def _bags(self, ids: Any, splits: Any, form: Format) -> list[Any]:
+        """Sparse bags need one more row, an empty one: their operation refuses a batch of none."""
         counting = {
-            "values": ids.values,
+            "values": ids,
             "weights": tf.zeros([0]),
             "binary_output": form.mode == "multi_hot",
         }
@@ -102,15 +130,20 @@ class Twin:
         idf = None if idf is None else np.pad(idf, (0, width - len(idf)))
         if not form.sparse:
             size = np.int64(width)
-            bags = tf.raw_ops.RaggedBincount(splits=ids.row_splits, size=size, **counting)
+            bags = tf.raw_ops.RaggedBincount(splits=splits, size=size, **counting)
             return [bags if idf is None else bags * idf]
-        # One more row, which is empty: this operation refuses a batch of none.
-        splits = tf.concat([ids.row_splits, ids.row_splits[-1:]], 0)
         indices, values, shape = tf.raw_ops.RaggedCountSparseOutput(
             splits=splits, minlength=form.width, **counting
         )
         values = values if idf is None else values * tf.gather(idf, indices[:, 1])
         return [indices, values, shape - [1, 0]]
+
+
+def _row_splits(places: Any, shape: Any, more_rows: int) -> Any:
+    """Of a split's words, without `searchsorted`, which TFLite lacks."""
+    size, weights = shape[0] + (1 + more_rows), np.empty(0, np.int64)
+    counts = tf.raw_ops.DenseBincount(input=places[:, 0], size=size, weights=weights)
+    return tf.cumsum(counts, exclusive=True)
 
 
 def parts_in_graph(

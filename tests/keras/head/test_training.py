@@ -175,6 +175,11 @@ def test_a_label_outside_the_classes_is_not_trained_on_silently(corpus, vectoriz
         head.fit(batches(vectorizer, corpus[0][:2], [0, label]), shuffle=False, verbose=0)
 
 
+def test_the_head_says_where_rows_are_held_out(corpus, vectorizer):
+    with pytest.raises(ValueError, match="Give `validation_split` to `batches`"):
+        dense_head(300, 2).fit(batches(vectorizer, *corpus), validation_split=0.2)
+
+
 def test_the_head_says_what_to_use_for_a_tf_dataset(corpus, vectorizer):
     head = dense_head(vectorizer.num_features, 2)
     with pytest.raises(ValueError, match=r"fastbow\.keras\.batches"):

@@ -87,12 +87,15 @@ def test_fifty_steps_give_the_same_loss(job):
     assert difference < 1e-4
 
 
+@pytest.fixture(scope="session")
+def models(job):
+    return {who: set_up(who, *job) for who in OURS + KERAS}
+
+
 @pytest.mark.parametrize("which", ["first", "later"])
-def test_epoch(race, job, which):
+def test_epoch(race, job, models, which):
     """Every side is set against Keras at 20,000 features. A first epoch includes compiling."""
-    sides = {who: functools.partial(trained, set_up(who, *job)) for who in OURS + KERAS}
-    for side in sides.values() if which == "later" else ():
-        side(None)
+    sides = {who: functools.partial(trained, side) for who, side in models.items()}
     race.in_turn(f"{which} epoch, {BACKEND}", sides, job[1], rounds=1 if which == "first" else 2)
 
 

@@ -171,9 +171,9 @@ def compare(corpus, arguments):
     if multi_label := bool(arguments.label_separator):
         binarizer = MultiLabelBinarizer().fit(labels + test_labels)
         labels, test_labels = map(binarizer.transform, (labels, test_labels))
-    best = {}
+    best, few = {}, [f"{word} {n}" for n in range(20) for word in ("aa", "bb")]
     for name in arguments.models:  # Imports and kernels.
-        make(name, 1, False).fit(["aa bb", "cc dd"] * 9, [0, 1] * 9).predict(["aa"])
+        make(name, 1, False).fit(few, [0, 1] * 20).predict(few)
     for name in arguments.models * arguments.rounds:
         result = run(make(name, arguments.epochs, multi_label), texts, test_texts, labels)
         best[name] = min(best.get(name, result), result, key=lambda each: each[0])

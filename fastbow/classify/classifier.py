@@ -192,11 +192,6 @@ class TextClassifier(Estimator):
         """For rows of `predict_proba`: the class numbers, or if multi-label a matrix of bool."""
         return self._decision(self._fitted()).chosen(probabilities)
 
-    def labels_for(self, probabilities: np.ndarray) -> Any:
-        """The labels that `predict` gives for these rows of `predict_proba`."""
-        trained = self._fitted()
-        return trained.labels.decode(self._decision(trained).chosen(probabilities))
-
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of texts whose labels are all right."""
         trained, resources = self._fitted(), resources_of(self.get_params())

@@ -1,8 +1,9 @@
 """`fastbow train`."""
 
+import warnings
 from argparse import Namespace
 
-from fastbow.classify import TextClassifier
+from fastbow.classify import DataWarning, TextClassifier
 from fastbow.classify.evaluation import training_headline
 from fastbow.cli.evaluate import check_can_present, evaluated, print_evaluation, report_written
 from fastbow.cli.flags.shared import given
@@ -17,8 +18,8 @@ def run(arguments: Namespace) -> None:
     check_outputs([arguments.output, arguments.report], inputs)
     check_can_present(arguments)
     training, validation, test = read_parts(arguments)
-    tried, is_held_out = training, test is None and bool(arguments.test_size)
-    if is_held_out:
+    tried = training
+    if test is None and arguments.test_size:
         tried, test = hold_out(training, arguments.test_size, arguments)
         note(
             f"{len(test):,} rows are held out for the test. The model that is saved is then "
@@ -30,9 +31,12 @@ def run(arguments: Namespace) -> None:
         raise ValueError("A report needs test rows.")
 
     classifier = TextClassifier(**given(arguments, *TextClassifier().get_params()))
-    fitted(classifier, tried, validation)
+    with warnings.catch_warnings():
+        if len(tried) < len(training):  # The last fit makes the remarks that hold for the model.
+            warnings.simplefilter("ignore", DataWarning)
+        fitted(classifier, tried, validation)
     evaluation = evaluated(classifier, test) if test else None
-    if is_held_out and test:
+    if len(tried) < len(training):
         fitted(classifier, training, validation)
     # Later commands read new data the same way, unless told otherwise.
     classifier.training_["columns"] = training.corpus.reading.columns

@@ -83,6 +83,8 @@ def tally_features(rows: SparseRows, kinds: np.ndarray, tally: np.ndarray) -> No
     for row in range(len(kinds)):
         kind = uint64(kinds[row])
         for entry in range(uint64(rows.splits[row]), uint64(rows.splits[row + 1])):
+            coming = rows.columns[uint64(smaller(int64(entry) + _AHEAD, len(rows.columns) - 1))]
+            prefetch(address_of(tally) + 4 * tally.shape[1] * coming)
             feature, value = uint64(rows.columns[entry]), rows.values[entry]
             tally[feature, 0] += value * value
             tally[feature, kind] += np.float32(kind > 0)

@@ -4,6 +4,8 @@ A table has `width` float32, one for each machine, for each row or feature. It i
 spare, since loads and stores take 16 numbers whatever the width.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy import int64, uint64
 
@@ -24,9 +26,7 @@ from fastbow.kernels.lanes import (
 
 
 @inline
-def row_times_table(
-    rows: SparseRows, row: int, table: np.ndarray, width: int, zero: Lanes
-) -> Lanes:
+def row_times_table(rows: SparseRows, row: int, table: np.ndarray, width: int, zero: Any) -> Lanes:
     features, values = rows.columns, rows.values
     entry, last = uint64(rows.splits[row]), uint64(rows.splits[row + 1])
     even = odd = zero  # Two sums, so that neither waits for its last addition.

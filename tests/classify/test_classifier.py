@@ -1,5 +1,6 @@
 import datetime
 import enum
+import functools
 import pickle
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -15,7 +16,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.metrics import f1_score, log_loss
 from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
 from sklearn.preprocessing import MultiLabelBinarizer, normalize
-from sklearn.utils import estimator_checks
+from sklearn.utils.estimator_checks import check_estimator
 
 from fastbow import TextClassifier
 from fastbow.classify import DataWarning
@@ -157,6 +158,14 @@ def test_a_label_gets_its_own_threshold_only_where_that_helps():
     assert f1_score(truth[:, 2], decision.of(scores)[:, 2]) > 0.95
 
 
+def test_a_few_high_scores_that_were_right_do_not_make_a_label_certain():
+    rng = np.random.default_rng(0)
+    scores = rng.normal(size=(2000, 4)).astype(np.float32)
+    targets = read_labels((scores > 3.2) | ((scores > 1) & (rng.random(scores.shape) < 0.6)))[1]
+    decision = decide(targets, HeldOut(scores, targets, np.ones(2000)))
+    assert decision.probabilities(scores).max() < 0.95
+
+
 def test_sample_weights_decide_between_rows_and_zero_leaves_a_row_out():
     texts, labels = sample(classes=2)
     flipped = [f"{text} zebra" for text in texts], labels[::-1]
@@ -236,17 +245,45 @@ def test_metadata_routing():
         assert search.fit(texts, labels, **metadata).best_estimator_.training_["rows"] == 120
 
 
-@pytest.mark.parametrize(
-    "check",
-    [
-        *("estimator_cloneable", "estimator_repr", "estimator_tags_renamed", "valid_tag_types"),
-        *("no_attributes_set_in_init", "parameters_default_constructible", "mixin_order"),
-        *("get_params_invariance", "set_params", "do_not_raise_errors_in_init_or_set_params"),
-        "estimators_unfitted",
-    ],
-)
-def test_scikit_learns_checks_that_need_no_numbers_as_input(check):
-    getattr(estimator_checks, f"check_{check}")("TextClassifier", TextClassifier())
+def on_numbers(method):
+    def call(self, X, *arguments, **options):
+        texts = [
+            " ".join(
+                f"c{column}s{scale}v{np.floor(value * scale):.0f}".replace("-", "m")
+                for column, value in enumerate(row)
+                for scale in (1, 3)
+            )
+            for row in np.asarray(X, float)
+        ]
+        return method(self, texts, *arguments, **options)
+
+    return functools.wraps(method)(call)
+
+
+class OnNumbers(TextClassifier):
+    """scikit-learn's checks give only numbers, so this spells them as words."""
+
+    fit, score = on_numbers(TextClassifier.fit), on_numbers(TextClassifier.score)
+    predict = on_numbers(TextClassifier.predict)
+    predict_proba = on_numbers(TextClassifier.predict_proba)
+    decision_function = on_numbers(TextClassifier.decision_function)
+
+    def __sklearn_tags__(self):
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array = tags.no_validation = True
+        tags.input_tags.string = False
+        return tags
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_scikit_learns_checks():
+    sparse = [f"check_estimator_sparse_{kind}" for kind in ("tag", "array", "matrix")]
+    expected = dict.fromkeys(sparse, "texts are never sparse") | {
+        "check_sample_weight_equivalence_on_dense_data": "idf and the folds count rows",
+        "check_classifiers_multilabel_output_format_predict": "the matrix is always int8",
+    }
+    results = check_estimator(OnNumbers(), expected_failed_checks=expected)
+    assert sum(result["status"] == "passed" for result in results) > 40
 
 
 @pytest.mark.parametrize(

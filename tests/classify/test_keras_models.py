@@ -81,6 +81,17 @@ def test_stops_early_and_keeps_the_best_weights():
     assert np.logaddexp(0, -margins).mean() == pytest.approx(min(losses), abs=1e-3)
 
 
+def test_the_dense_model_trains_in_the_heads_own_loop(monkeypatch):
+    monkeypatch.setattr("keras.Model.make_train_function", lambda *_: pytest.fail("Keras's loop"))
+    assert TextClassifier("dense", epochs=8).fit(*sample(600)).score(*sample(seed=1)) > 0.9
+
+
+def test_a_class_that_only_the_latest_rows_have_is_learned():
+    rows = sorted(zip(*sample(900), strict=True), key=lambda row: row[1] == "travel")[:650]
+    classifier = TextClassifier("dense", epochs=20).fit(*zip(*rows), times=range(650))  # noqa: B905
+    assert classifier.predict(["hotel beach ticket"]).tolist() == ["travel"]
+
+
 def test_reports_how_much_text_is_cut():
     classifier = TextClassifier("embedding", epochs=1, sequence_length=4).fit(*sample(60))
     assert classifier.evaluate(["a b c d e f", "a b"], ["food", "sport"]).cut_word_share == 2 / 8

@@ -110,6 +110,8 @@ def read_labels(y: Any) -> tuple[Labels, Targets]:
     """The classes that `y` has, sorted unless they are a table's columns, and its targets."""
     if y is None or isinstance(y, str | bytes):
         raise ValueError("Labels are needed: one for each text.")
+    if hasattr(y, "__array__") and not hasattr(y, "__iter__"):
+        y = np.asarray(y)
     if len(getattr(y, "shape", ())) == 2:
         return _read_table(y)
     rows = as_list(y)

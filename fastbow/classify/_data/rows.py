@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastbow._support.allocation import allocate
+from fastbow._support.allocation import allocate, release_freed_memory
 from fastbow._support.progress import with_progress
 from fastbow._support.threads import run_in_order
 from fastbow.classify._data.features import Features, Views
@@ -17,6 +17,7 @@ from fastbow.kernels.feature_index import SparseRows, mark_bins, tally_features
 
 _ENTRY_BYTES = 8
 _SHARE_HELD, _SHARE_KEPT, _SHARE_IN_A_LOAD = 1 / 4, 1 / 8, 1 / 32  # of the memory
+_MOST_KEPT = 2**28  # bytes: beyond it, memory is dearer than hashing again
 _MOST_IN_A_LOAD = 2**23
 _BLOCKS_IN_A_LOAD = 64  # so that a load has many classes, even if the texts are sorted by class
 
@@ -27,6 +28,11 @@ class Resources(NamedTuple):
     memory: int
     threads: int | None
     progress: bool
+
+    def release(self, freed: int) -> None:
+        """Allocators keep what a stage has `freed`, which must not count against the next."""
+        if freed > _SHARE_IN_A_LOAD * self.memory:
+            release_freed_memory()
 
 
 class Load(NamedTuple):
@@ -123,7 +129,7 @@ def vectorize(
         mark_bins(index, hashed.columns)
         entries += len(hashed.columns)
         kept.append(hashed)
-        if _ENTRY_BYTES * entries > _SHARE_KEPT * resources.memory:
+        if _ENTRY_BYTES * entries > min(_SHARE_KEPT * resources.memory, _MOST_KEPT):
             kept.clear()
 
     run_in_order(views.hashed, blocks("counting"), mark, resources.threads)
@@ -137,19 +143,24 @@ def vectorize(
             lambda rows: tally_features(rows, np.zeros(len(rows.splits) - 1, np.int64), mass),
         )
         features = Features.of_keys(views, features.keys()[_largest(mass[:, 0], most_features)])
+        del index, mass
 
     if _ENTRY_BYTES * entries <= _SHARE_HELD * resources.memory:
         each_block(features, (joiner := _Joiner(entries)).add)
-        return features, Rows(texts.rows, Load(joiner.finish(), np.arange(texts.rows)), [], 0)
-    spool, spilled = Spool(), list[Block]()
+        rows = Rows(texts.rows, Load(joiner.finish(), np.arange(texts.rows)), [], 0)
+    else:
+        spool, spilled = Spool(), list[Block]()
 
-    def spill(rows: SparseRows) -> None:
-        first = spilled[-1].numbers.stop if spilled else 0
-        numbers = range(first, first + len(rows.splits) - 1)
-        spilled.append(Block(numbers, len(rows.columns), spool.put(rows)))
+        def spill(rows: SparseRows) -> None:
+            first = spilled[-1].numbers.stop if spilled else 0
+            numbers = range(first, first + len(rows.splits) - 1)
+            spilled.append(Block(numbers, len(rows.columns), spool.put(rows)))
 
-    each_block(features, spill)
-    return features, Rows(texts.rows, None, spilled, load_entries)
+        each_block(features, spill)
+        rows = Rows(texts.rows, None, spilled, load_entries)
+    kept.clear()
+    resources.release(_ENTRY_BYTES * entries)
+    return features, rows
 
 
 def _largest(values: np.ndarray, count: int) -> np.ndarray:

@@ -131,7 +131,9 @@ def _with_curve(
     from scipy.optimize import isotonic_regression  # slow to import, and of no use in predicting
 
     middles, cells, labelled = _histogram(scores, targets, weights)
-    steps = isotonic_regression(labelled / cells, weights=cells)
+    # One imagined error at the top, or the few highest scores would make a step at certainty.
+    doubted = np.append(cells[:-1], cells[-1] + 1)
+    steps = isotonic_regression(labelled / doubted, weights=doubted)
     corners = np.union1d(steps.blocks[:-1], steps.blocks[1:] - 1)
     slope, offset = _line(middles, cells, labelled)
     return replace(

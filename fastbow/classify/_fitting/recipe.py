@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastbow._support.atomic import StrPath
+from fastbow.classify._data.labels import as_matrix
 from fastbow.classify._data.parts import Part
 from fastbow.classify._data.rows import Resources
 from fastbow.classify._data.splits import NEVER
@@ -44,7 +45,11 @@ class Split(NamedTuple):
         """For a model that is trained once: the rows to train on, and to validate on, if any."""
         if self.validation is not None:
             return self, self.validation
-        rest, held = np.flatnonzero(self.folds != 0), np.flatnonzero(self.folds == 0)
+        # A class that only the held rows have, such as the newest, would never be learned.
+        targets, is_held = self.training.targets, self.folds == 0
+        members = as_matrix(targets, targets.shape[1] if targets.ndim == 2 else targets.max() + 1)
+        is_held &= ~(members @ ~(members.T @ ~is_held))
+        rest, held = np.flatnonzero(~is_held), np.flatnonzero(is_held)
         kept = Split(self.training.take(rest), self.prints[rest], np.full(len(rest), NEVER), None)
         return kept, self.training.take(held)
 

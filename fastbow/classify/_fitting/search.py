@@ -13,6 +13,7 @@ import numpy as np
 import scipy.sparse
 
 from fastbow._engine import IDF_FORMULAS
+from fastbow._support.threads import run_in_order
 from fastbow.classify._data.features import Features, empty_rows
 from fastbow.classify._data.parts import Part
 from fastbow.classify._data.rows import Rows
@@ -32,6 +33,9 @@ _WEIGHTS_WORTH_PRUNING = 2**19
 _LOSS_TO_PRUNING = 0.005
 # Two classes get two machines: one by idf, and one by naive Bayes (Wang and Manning, ACL 2012).
 _BLENDS = np.array([[0.5, 0.5], [0.2, 0.8], [0.8, 0.2]], np.float32)
+_FEATURES_WORTH_THREADS = 2**17
+
+type Rarity = tuple[bool, int | None]  # whether by naive Bayes, and the fold that it leaves out
 
 
 class Setting(NamedTuple):
@@ -60,6 +64,7 @@ def fit_weights(
     held = _held_out_parts(recipe, split, max(most_machines // each, 1))
     settings = settings[: max(most_machines // (each * max(len(held), 1)), 1)]
     search = _Search(recipe, split, features, rows, len(held))
+    recipe.resources.release(rows.load_bytes)
     blends = _BLENDS if is_binary else np.ones((1, 1), np.float32)
     cuts = np.array(_CUTS if features.count * recipe.outputs > _WEIGHTS_WORTH_PRUNING else [0], "f")
     if not held:
@@ -126,10 +131,13 @@ class _Search:
         if self._is_binary:
             kinds += training.targets + 2 * np.where(split.folds < rounds, split.folds + 1, 0)
         tally = rows.tally(features.count, kinds, 2 + 2 * rounds if self._is_binary else 1)
-        self._mass, self._counts = tally[:, 0].copy(), tally[:, 1:]
-        self._reach = np.sqrt(self._mass)
-        self._rarity = functools.cache(self._find_rarity)
-        self._rows = rows.count
+        self._reach, self._rows = np.sqrt(tally[:, 0]), rows.count
+        wanted: list[Rarity] = [(False, None)]
+        wanted += [(True, fold) for fold in (None, *range(rounds)) if self._is_binary]
+        found: list[np.ndarray] = []
+        threads = recipe.resources.threads if features.count > _FEATURES_WORTH_THREADS else 1
+        run_in_order(lambda kind: self._rarity(tally, *kind), wanted, found.append, threads)
+        self._rarities = dict(zip(wanted, found, strict=True))
         self._problem = functools.partial(
             Problem,
             rows,
@@ -140,14 +148,11 @@ class _Search:
             seed=recipe.seed,
         )
 
-    def _find_rarity(self, bayes: bool, fold: int | None) -> np.ndarray:
+    def _rarity(self, tally: np.ndarray, bayes: bool, fold: int | None) -> np.ndarray:
         """Squared idf or log-count ratios, scaled so that on average a view has length 1."""
-        columns = [
-            column
-            for number, column in enumerate(self._counts.T)
-            if fold is None or number // 2 != fold + 1
-        ]
-        first, second = (sum(columns[side::2], np.zeros_like(self._mass)) for side in (0, 1))
+        mass, *counts = tally.T
+        columns = [each for n, each in enumerate(counts) if fold is None or n // 2 != fold + 1]
+        first, second = (sum(columns[side::2], np.zeros(len(mass), "f")) for side in (0, 1))
         if bayes:
             scale = np.log((second + 1) / (first + 1))
             for start, end in itertools.pairwise(self._edges):
@@ -159,24 +164,24 @@ class _Search:
         # All views of words are scaled alike, or long phrases would lose what they gain by rarity.
         for first_view, last_view in self._features.views.by_engine():
             own = slice(self._edges[first_view], self._edges[last_view])
-            length = (scale[own] * self._mass[own]).sum() / self._rows / (last_view - first_view)
+            length = (scale[own] * mass[own]).sum() / self._rows / (last_view - first_view)
             scale[own] /= length or 1
         return scale
 
-    def _variances(self, prior: tuple[tuple[float, ...], bool, int | None]) -> np.ndarray:
-        views, *rarity = prior
+    def _variances(self, prior: tuple[tuple[float, ...], Rarity]) -> np.ndarray:
+        views, rarity = prior
         shares = np.array(views, np.float32) / np.float32(sum(views))
-        return self._rarity(*rarity) * shares.repeat(np.diff(self._edges))
+        return self._rarities[rarity] * shares.repeat(np.diff(self._edges))
 
     def _machines(self, settings: Sequence[Setting], fold: int | None) -> list[Machine]:
         """Neighbours share their variances where they can, which makes their group quicker."""
         if self._is_binary:
             rarities = (False, None), (True, fold)
             return [
-                Machine(1, s.C, (s.views, *rarity), fold) for rarity in rarities for s in settings
+                Machine(1, s.C, (s.views, rarity), fold) for rarity in rarities for s in settings
             ]
         labels = range(self._recipe.outputs)
-        return [Machine(n, s.C, (s.views, False, None), fold) for s in settings for n in labels]
+        return [Machine(n, s.C, (s.views, (False, None)), fold) for s in settings for n in labels]
 
     def _by_setting(self, array: np.ndarray, settings: int) -> np.ndarray:
         """The last axis, of `_machines`, as (settings, a setting's machines)."""

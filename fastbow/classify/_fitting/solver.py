@@ -3,13 +3,13 @@
 A machine's steps do not depend on its group, so neither threads nor memory change its weights.
 """
 
+import itertools
 import threading
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastbow._support.allocation import pooled
 from fastbow._support.progress import bar
 from fastbow._support.threads import run_in_order, thread_count
 from fastbow.classify._data.labels import Targets
@@ -86,12 +86,14 @@ def solve[Result](
             for load in problem.rows.loads():
                 apply_duals(*load, group)
         unsettled.append(_descend(problem, group, abandoned))
+        resources.release(problem.rows.load_bytes)
         bias = group.lanes[BIAS, : group.width]
         return use(Solved(first, group.weights, group.stride, bias, duals)), group.width
 
     def take(done: tuple[Result, int]) -> None:
         results.append(done[0])
         shown.update(done[1])
+        resources.release(_machine_bytes(problem) * width)
 
     try:
         with bar("Training", total=len(machines), wanted=resources.progress) as shown:
@@ -106,22 +108,28 @@ def solve[Result](
     return results
 
 
+def _machine_bytes(problem: Problem) -> int:
+    return 4 * (2 * problem.features + 3 * problem.rows.count)
+
+
 def _grouping(problem: Problem, count: int, resources: Resources) -> tuple[int, int]:
     """The machines in a group, and the groups to solve at once."""
     threads = thread_count(resources.threads)
-    each = 4 * (2 * problem.features + 3 * problem.rows.count)
+    each = _machine_bytes(problem)
     room = max(int(_SHARE_OF_MEMORY * resources.memory // each), 1)
-    width = min(WIDTH, room)
-    if each * count > _CACHE_BYTES:  # Out of the cache, a narrower group is quicker.
-        width = min(width, -(-min(count, room) // min(threads, 2)))
+    width, halves = WIDTH, min(threads, 2)
+    if room < min(count, WIDTH * halves):  # A narrow group takes the room of a power of two.
+        width = 1 << max(room // halves, 1).bit_length() - 1
+    elif each * count > _CACHE_BYTES:  # Out of the cache, a narrower group is quicker.
+        width = min(width, -(-count // halves))
     loads = int(_SHARE_OF_MEMORY * resources.memory // max(problem.rows.load_bytes, 1))
     return width, max(min(threads, room // width, loads), 1)
 
 
 def _table(length: int, width: int) -> np.ndarray:
-    table = pooled(length * width + WIDTH, np.float32)  # Arrow starts it on a cache line.
-    table[:] = 0
-    return table
+    """Zeros that start on a cache line. Not from a pool, which would keep them past their use."""
+    table = np.zeros(length * width + 2 * WIDTH, np.float32)
+    return table[-table.ctypes.data // 4 % WIDTH :][: length * width + WIDTH]
 
 
 def _blank(problem: Problem, machines: Sequence[Machine]) -> Machines:
@@ -144,9 +152,9 @@ def _blank(problem: Problem, machines: Sequence[Machine]) -> Machines:
     else:
         variances = weights[stride // 2 :] if is_narrow else _table(problem.features, stride)
         table = variances[: problem.features * stride].reshape(-1, stride)
-        for prior in set(priors):
-            lanes = [lane for lane, each in enumerate(priors) if each == prior]
-            table[:, lanes] = problem.variances(prior)[:, None]
+        for prior, run in itertools.groupby(range(width), priors.__getitem__):
+            lanes = list(run)
+            table[:, lanes[0] : lanes[-1] + 1] = problem.variances(prior)[:, None]
     state = np.zeros((4, WIDTH), np.float32)
     state[RUNNING, :width] = 1
     return Machines(width, costs, duals, lengths, stride, weights, variances, shared, state)

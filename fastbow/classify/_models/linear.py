@@ -28,7 +28,7 @@ _SHORT_TEXT_WORDS = 60
 _SPELLED_LENGTH = 1.5  # the mean characters in a word
 _SAMPLE_ROWS = 200
 _COMMON_TERMS_SAMPLE = 20_000, 2**21  # rows and bytes
-_BYTES_FOR_A_FEATURE = 200  # of the memory, in which all else must fit too
+_BYTES_FOR_A_FEATURE = 300  # of the memory, in which all else must fit too
 _LARGEST_TABLE = 2**23
 
 
@@ -106,6 +106,7 @@ def train(recipe: Recipe, split: Split) -> Result:
         recipe, split, features, rows, settings, plan.most_machines
     )
     del rows
+    resources.release(_BYTES_FOR_A_FEATURE * features.count)
 
     # The first view keeps all its features, which tells the words that are known.
     is_used = np.diff(weights.indptr) > 0

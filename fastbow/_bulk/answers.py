@@ -139,8 +139,27 @@ class Answerer:
 
 
 def fields_of(batch: Corpus) -> dict[str, Any]:
-    fields = batch.fields
-    return {} if fields is None else dict(zip(fields.column_names, fields.columns, strict=True))
+    if (fields := batch.fields) is None:
+        return {}
+    columns = zip(fields.schema, fields.columns, strict=True)
+    return {field.name: column.cast(_without_views(field.type)) for field, column in columns}
+
+
+def _without_views(kind: pa.DataType) -> pa.DataType:
+    """Polars writes views of strings, at any depth. Arrow can neither filter nor decode them."""
+    if "_view" not in str(kind):
+        return kind
+    if pa.types.is_dictionary(kind):
+        return pa.dictionary(kind.index_type, _without_views(kind.value_type), kind.ordered)
+    if pa.types.is_struct(kind):
+        return pa.struct(field.with_type(_without_views(field.type)) for field in kind)
+    if pa.types.is_map(kind):
+        return pa.map_(_without_views(kind.key_type), _without_views(kind.item_type))
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
+        return pa.large_list(_without_views(kind.value_type))
+    if pa.types.is_binary_view(kind):
+        return pa.large_binary()
+    return pa.large_string() if pa.types.is_string_view(kind) else kind
 
 
 def _one_behind(work: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:

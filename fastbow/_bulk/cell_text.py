@@ -106,7 +106,7 @@ def _storage(column: Any) -> Any:
 
 
 def _is_text(kind: pa.DataType) -> bool:
-    return kind in (pa.string(), TEXT, pa.string_view(), pa.null())
+    return kind in (pa.string(), TEXT, pa.null())
 
 
 def _is_number(kind: pa.DataType) -> bool:

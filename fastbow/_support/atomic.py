@@ -21,7 +21,7 @@ def _target(path: StrPath) -> Path:
 def file_target(path: StrPath) -> Path:
     """The full path, if a file can be put there."""
     target = _target(path)
-    if target.exists() and not target.is_file():
+    if os.path.exists(path) and not os.path.isfile(path):  # A pipe's full path leads nowhere.
         raise IsADirectoryError(f"Cannot write {path}: it is a folder or a device.")
     return target
 

@@ -1,6 +1,7 @@
 """`--scheduler`: the columns and rows of one process, read by a Dask cluster."""
 
 import functools
+import itertools
 import json
 import shutil
 import tempfile
@@ -52,7 +53,11 @@ def write_answers(
 
 
 def _write_part(folder: Path, format: Format, answerer: Answerer, portion: Any, name: str) -> list:
-    write_file(answerer.stream(portion.batches()), folder / f"{name}{format.ending}", format)
+    batches = portion.batches()
+    # A part made of no rows would lack the kept fields, and readers take one part's for all.
+    for first in batches:
+        answers = answerer.stream(itertools.chain([first], batches))
+        write_file(answers, folder / f"{name}{format.ending}", format)
     return []
 
 

@@ -21,7 +21,8 @@ _ANSWERS = ("top", "min_probability", "only", "probabilities", "with_text", "pre
 
 
 def run(arguments: Namespace) -> None:
-    output, on_cluster = arguments.output, bool(arguments.scheduler)
+    output = None if arguments.output == "-" else arguments.output
+    on_cluster = bool(arguments.scheduler)
     if on_cluster and not output:
         raise ValueError("With --scheduler, name a new folder for the answers with -o.")
     outputs = [None if on_cluster else output, arguments.bad_lines]

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -176,6 +177,24 @@ def test_kept_fields_keep_their_types(predict):
     assert second[:6] == [TEXTS[1], "", "-Infinity", "", "", "'=a"]
 
 
+@pytest.mark.parametrize("ending", ["parquet", "jsonl", "csv"])
+def test_only_takes_rows_of_any_type(predict, ending):
+    texts = [TEXTS[1], TEXTS[0], TEXTS[0], TEXTS[1]]
+    kinds = pl.Series(list("abca"), dtype=pl.Categorical)
+    frame = pl.DataFrame({"text": texts, "meta": [{"tags": [t]} for t in "wxyz"], "kind": kinds})
+    frame.write_ipc("a.arrow")  # with string views
+    assert predict(f"a.arrow --keep-all --only food -o out.{ending}").status == 0
+    read = {"parquet": pl.read_parquet, "jsonl": pl.read_ndjson, "csv": pl.read_csv}[ending]
+    written = read(f"out.{ending}")
+    assert written.select("text", "kind").rows() == [(TEXTS[0], "b"), (TEXTS[0], "c")]
+    assert written["meta"][1] in ({"tags": ["y"]}, '{"tags": ["y"]}')
+
+
+def test_kept_fields_keep_their_order(predict):
+    write_records("a.jsonl", [{"id": 1, "text": "soup", "day": 2}])
+    assert list(predict("a.jsonl --keep-all -o -").csv[0])[:3] == ["id", "text", "day"]
+
+
 def test_fields_that_change_along_the_way(predict):
     parts = [
         {"a": None, "b": 1, "c": 1, "d": {"x": 1}, "e": {}},
@@ -293,6 +312,7 @@ def test_a_cluster_equals_one_process_though_a_worker_is_lost(predict, tmp_path)
         write_records(f"in/day={day}/a.jsonl", [{"id": day, "text": text} for text in TEXTS])
         with open(f"in/day={day}/a.jsonl", "a") as file:
             file.write(f"cut {day}\n")
+    Path("in/day=2/0.jsonl").touch()
     line = "in --keep id --keep day --top 2 --batch-size 2"
     alone = predict(f"{line} --json --bad-lines alone.bad")
     options = {"n_workers": 1, "threads_per_worker": 1, "dashboard_address": None}
@@ -306,5 +326,6 @@ def test_a_cluster_equals_one_process_though_a_worker_is_lost(predict, tmp_path)
     assert [row["day"] for row in records_in(alone)] == ["2"] * 3 + ["10"] * 3
     assert Path("bad").read_text() == Path("alone.bad").read_text() == "cut 2\ncut 10\n"
     assert "Read 6 rows; text from 'text'; bad lines set aside: 2" in shared.err
+    assert sorted(os.listdir("out.jsonl")) == ["part-00001.jsonl", "part-00002.jsonl"]
     assert Path("killed").exists()
     assert list(Path().glob(".*")) == []

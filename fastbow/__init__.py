@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from fastbow.tokenizer import Tokenizer
     from fastbow.vectorizer import Ragged, Statistics, Vectorizer
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "CorpusError",
     "CorpusNote",

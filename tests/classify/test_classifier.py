@@ -3,6 +3,7 @@ import enum
 import functools
 import pickle
 import threading
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -275,14 +276,14 @@ class OnNumbers(TextClassifier):
         return tags
 
 
-@pytest.mark.filterwarnings("ignore")
 def test_scikit_learns_checks():
     sparse = [f"check_estimator_sparse_{kind}" for kind in ("tag", "array", "matrix")]
     expected = dict.fromkeys(sparse, "texts are never sparse") | {
         "check_sample_weight_equivalence_on_dense_data": "idf and the folds count rows",
         "check_classifiers_multilabel_output_format_predict": "the matrix is always int8",
     }
-    results = check_estimator(OnNumbers(), expected_failed_checks=expected)
+    with warnings.catch_warnings(action="ignore"):
+        results = check_estimator(OnNumbers(), expected_failed_checks=expected)
     assert sum(result["status"] == "passed" for result in results) > 40
 
 

@@ -18,15 +18,16 @@ from tests.classify.samples import multi_label_sample, sample
 COMMAND = [sys.executable, "-m", "fastbow"]
 
 
-def test_train_evaluate_explain(fastbow):
+def test_train_evaluate_explain(fastbow, write):
     trained = fastbow("train data.csv -o model --json").json
     assert (trained["training"]["rows"], trained["test"]["rows"]) == (150, 30)
     assert trained["test"]["accuracy"] > 0.7
     evaluated = fastbow("evaluate model data.csv")
     assert "150 of the 150 evaluated texts are also among the training texts" in evaluated.err
     assert "Majority baseline" in evaluated.out
-    mistake = fastbow("evaluate model data.csv --json").json["mistakes"][0]
-    assert mistake["text"] in Path("data.csv").read_text().splitlines()[mistake["row"] - 1]
+    write("new.csv", text=["soup and bread", "the coach", "a goal"], label=["food"] * 2 + ["sport"])
+    [mistake] = fastbow("evaluate model new.csv --json").json["mistakes"]
+    assert (mistake["row"], mistake["text"], mistake["predicted"]) == (3, "the coach", "sport")
     assert fastbow("explain model --json", "soup for the coach at dinner").json["label"] == "food"
     assert "soup" in fastbow("explain model --label sport", stdin="soup").out
 

@@ -110,7 +110,7 @@ def read_labels(y: Any) -> tuple[Labels, Targets]:
     """The classes that `y` has, sorted unless they are a table's columns, and its targets."""
     if y is None or isinstance(y, str | bytes):
         raise ValueError("Labels are needed: one for each text.")
-    if hasattr(y, "__array__") and not hasattr(y, "__iter__"):
+    if hasattr(y, "__array__") and not hasattr(y, "__len__"):
         y = np.asarray(y)
     if len(getattr(y, "shape", ())) == 2:
         return _read_table(y)

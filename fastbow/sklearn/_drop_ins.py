@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from sklearn.feature_extraction import text
 from sklearn.utils.validation import check_is_fitted
 
-from fastbow._engine import NORMS, MurmurColumns, TermCounts, Weighting, count_ngrams
+from fastbow._engine import NORMS, Encoder, MurmurColumns, TermCounts, Weighting, count_ngrams
 from fastbow._support.limits import MAX_FEATURES
 from fastbow._support.resources import default_limit
 from fastbow.kernels.layout import for_kernel
@@ -124,9 +124,9 @@ class CountVectorizer(text.CountVectorizer, _DropIn):
 
     def _counts(self, texts: KernelInput) -> Any:
         """None if kernels cannot take the vocabulary."""
-        columns = self._vocabulary.columns(texts.scanner)
+        encoder = self._vocabulary.encoder(texts.scanner)
         weighting = _PRESENCE if self.binary else _COUNTS
-        return columns and texts.matrix(columns, weighting, self.dtype or np.intc)
+        return encoder and texts.matrix(encoder, weighting, self.dtype or np.intc)
 
     def _learn(self, raw_documents: Any) -> tuple[KernelInput | None, Any]:
         """Fit, if kernels can. Returns what `prepare` does."""
@@ -219,11 +219,11 @@ class TfidfVectorizer(text.TfidfVectorizer, CountVectorizer):
         fits = getattr(transformer, "n_features_in_", size) == size
         if self._obstacles() or not (complete and finite and fits and transformer.norm in NORMS):
             return None
-        columns = self._vocabulary.columns(texts.scanner)
+        encoder = self._vocabulary.encoder(texts.scanner)
         weighting = Weighting(
             binary=self.binary, sublinear=transformer.sublinear_tf, idf=idf, norm=transformer.norm
         )
-        return columns and texts.matrix(columns, weighting, self.dtype)
+        return encoder and texts.matrix(encoder, weighting, self.dtype)
 
 
 class HashingVectorizer(text.HashingVectorizer, _DropIn, auto_wrap_output_keys=None):  # type: ignore[call-arg]
@@ -235,7 +235,8 @@ class HashingVectorizer(text.HashingVectorizer, _DropIn, auto_wrap_output_keys=N
         if texts is None:
             return super().transform(X)
         columns = MurmurColumns(texts.scanner, int(self.n_features), bool(self.alternate_sign))
-        return texts.matrix(columns, Weighting(binary=self.binary, norm=self.norm), self.dtype)
+        weighting = Weighting(binary=self.binary, norm=self.norm)
+        return texts.matrix(Encoder(texts.scanner, columns, threads=1), weighting, self.dtype)
 
     def _obstacles(self) -> list[str]:
         if not (

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from fastbow._engine import Scanner, Terms, VocabularyColumns, locate
+from fastbow._engine import Encoder, Scanner, Terms, VocabularyColumns, locate
 
 
 class _WatchedDict(dict[Any, Any]):
@@ -36,7 +36,7 @@ class LazyVocabulary:
     ) -> None:
         self._learned_by = learned_by
         self._source = source if isinstance(source, Terms) else _WatchedDict(source)
-        self._columns: tuple[Scanner, VocabularyColumns | None] | None = None
+        self._encoder: tuple[Scanner, Encoder | None] | None = None
 
     def to_plain(self) -> Any:
         """A dict, or two arrays: a pickle of these names nothing private."""
@@ -66,15 +66,16 @@ class LazyVocabulary:
             else sorted(source, key=source.__getitem__)
         )
 
-    def columns(self, scanner: Scanner) -> VocabularyColumns | None:
+    def encoder(self, scanner: Scanner) -> Encoder | None:
         """None if a user's dict is not one of strings to the columns 0, 1, 2 and so on."""
-        source, known = self._source, self._columns
+        source, known = self._source, self._encoder
         if known is None or known[0] is not scanner or getattr(source, "changed", False):
             terms = source if isinstance(source, Terms) else self._terms_of(source)
             # After `set_params`, the terms may be such as the new analyzer cannot produce.
             learned = terms is source and scanner is self._learned_by
             columns = None if terms is None else VocabularyColumns(scanner, terms, learned=learned)
-            known = self._columns = scanner, columns
+            encoder = Encoder(scanner, columns, threads=1) if columns else None
+            known = self._encoder = scanner, encoder
             if isinstance(source, _WatchedDict):
                 source.changed = False
         return known[1]

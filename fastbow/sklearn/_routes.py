@@ -13,7 +13,6 @@ from sklearn.feature_extraction import text
 
 from fastbow._engine import (
     DEFAULT_PATTERN,
-    Columns,
     Documents,
     Encoder,
     Scanner,
@@ -146,9 +145,10 @@ class KernelInput(NamedTuple):
         """No more than scikit-learn's own loops may use."""
         return min(allowed_threads(), thread_count(None)) if not only_block(self.blocks) else 1
 
-    def matrix(self, columns: Columns, weighting: Weighting, dtype: Any) -> Any:
+    def matrix(self, encoder: Encoder, weighting: Weighting, dtype: Any) -> Any:
         kind = _MATRIX_KINDS[sklearn.get_config().get("sparse_interface", "spmatrix")]
-        encoder = Encoder(self.scanner, columns, self.threads)
+        if (threads := self.threads) != encoder.threads:
+            encoder = Encoder(self.scanner, encoder.columns, threads)
         return encoder.matrix(self.blocks, self.rows, weighting, dtype, kind)
 
 
@@ -212,23 +212,25 @@ def _blocks(
 def _token_blocks(
     split: Callable[[Any], Any], documents: Iterable[Any], scanner: Scanner, *, spaces: bool
 ) -> Iterator[Documents]:
-    """Tokens are copied as they come: a string for each would take ten times the text's room."""
-    documents = iter(documents)
-    while True:
-        tokens: list[str] = []
-        ends = []
-        for document in documents:
-            tokens += split(document)
-            ends.append(len(tokens))
-            if len(tokens) > _TOKENS_AT_ONCE:
-                break
-        if not ends:
-            return
-        joined = "".join(tokens)  # refuses all but strings
-        if not all(tokens) or (not spaces and " " in joined):
-            raise ValueError("Kernels cannot take these tokens.")
-        copied = Terms.copy_of(locate(tuple(tokens))).documents()
-        yield from scanner.blocks(copied._replace(token_ends=np.array(ends, np.int64)))
+    """Many tokens are copied as they come: their strings would take ten times the text's room."""
+    tokens: list[str] = []
+    ends: list[int] = []
+    for document in documents:
+        tokens += split(document)
+        ends.append(len(tokens))
+        if len(tokens) > _TOKENS_AT_ONCE:
+            block = _located(tokens, ends, spaces)
+            copied = Terms.copy_of(block).documents()
+            yield from scanner.blocks(copied._replace(token_ends=block.token_ends))
+            tokens, ends = [], []
+    yield from scanner.blocks(_located(tokens, ends, spaces))
+
+
+def _located(tokens: list[str], ends: list[int], spaces: bool) -> Documents:
+    joined = "".join(tokens)  # refuses all but strings
+    if not all(tokens) or (not spaces and " " in joined):
+        raise ValueError("Kernels cannot take these tokens.")
+    return locate(tuple(tokens), 0, np.array(ends, np.int64))
 
 
 def _is_string_column(texts: Any) -> bool:

@@ -53,7 +53,8 @@ class _Parser:
         self.is_raw = options.raw_json and options.keep is True
         self.keeps_all = options.keep is True and not self.is_raw
         self.used = (roles._replace(keep=[]) if self.is_raw else roles).used
-        self.keys = dict.fromkeys(column.key for column in self.used)
+        in_order = itertools.chain(*sample) if self.keeps_all else ()
+        self.keys = dict.fromkeys([*in_order, *(column.key for column in self.used)])
         # The columns were chosen by the first records. These keys would have changed the choice.
         self.late = {
             key: role

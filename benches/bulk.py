@@ -8,6 +8,7 @@ Each side runs in a new process, timed from start to exit. It needs `pip install
 import argparse
 import itertools
 import json
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -50,9 +51,10 @@ def with_fasttext(folder, source, output):
 
 
 def with_fastbow(folder, source, output):
-    from fastbow.cli import main
+    from fastbow.cli import run_as_process
 
-    assert main(["predict", f"{folder}/fastbow", str(source), "--keep-all", "-o", str(output)]) == 0
+    sys.argv[1:] = "predict", f"{folder}/fastbow", str(source), "--keep-all", "-o", str(output)
+    assert run_as_process() == 0
     return peak.resident("VmHWM")
 
 

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Sequence
 
 from fastbow.cli.flags import parse
-from fastbow.cli.terminal import collecting_notes, libraries_hushed, say
+from fastbow.cli.terminal import collecting_notes, keep_bars_in_this_process, libraries_hushed, say
 
 _SIGNALLED = 128  # plus the signal's number, as shells report it
 _PIPE_CLOSED = 141
@@ -41,6 +41,7 @@ def run_as_process() -> int:
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = parse(sys.argv[1:] if argv is None else argv)
     try:
+        keep_bars_in_this_process()
         with libraries_hushed(), collecting_notes() as arguments.notes:
             # Each command loads its own libraries, so that --help needs none.
             importlib.import_module(f"fastbow.cli.{arguments.command}").run(arguments)

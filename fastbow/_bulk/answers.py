@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fastbow._bulk.casting import cast_inside
 from fastbow._support.limits import whole_number
 from fastbow.corpus import Corpus
 
@@ -141,22 +142,12 @@ class Answerer:
 def fields_of(batch: Corpus) -> dict[str, Any]:
     if (fields := batch.fields) is None:
         return {}
-    columns = zip(fields.schema, fields.columns, strict=True)
-    return {field.name: column.cast(_without_views(field.type)) for field, column in columns}
+    columns = zip(fields.column_names, fields.columns, strict=True)
+    return {name: cast_inside(column, _without_views) for name, column in columns}
 
 
 def _without_views(kind: pa.DataType) -> pa.DataType:
-    """Polars writes views of strings, at any depth. Arrow can neither filter nor decode them."""
-    if "_view" not in str(kind):
-        return kind
-    if pa.types.is_dictionary(kind):
-        return pa.dictionary(kind.index_type, _without_views(kind.value_type), kind.ordered)
-    if pa.types.is_struct(kind):
-        return pa.struct(field.with_type(_without_views(field.type)) for field in kind)
-    if pa.types.is_map(kind):
-        return pa.map_(_without_views(kind.key_type), _without_views(kind.item_type))
-    if pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
-        return pa.large_list(_without_views(kind.value_type))
+    """Polars writes views of strings. Arrow can neither filter nor decode them."""
     if pa.types.is_binary_view(kind):
         return pa.large_binary()
     return pa.large_string() if pa.types.is_string_view(kind) else kind

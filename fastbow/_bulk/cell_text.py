@@ -8,6 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
+from fastbow._bulk.casting import cast_inside
+
 TEXT = pa.large_string()
 
 # Arrow matches with RE2, whose time is linear in any cell.
@@ -17,7 +19,7 @@ _NEEDS_ESCAPE = r"[^ !#-\[\]-~]"
 
 
 def _described(value: Any) -> str:
-    """What JSON has no type for: bytes in Base64, and the rest, such as dates, as they print."""
+    """What JSON has no type for: bytes in Base64, and the rest, such as decimals, as they print."""
     return base64.b64encode(value).decode() if isinstance(value, bytes) else str(value)
 
 
@@ -37,13 +39,15 @@ def json_values(column: Any) -> Any:
         return _storage(column)
     if _is_number(kind) or types.is_boolean(kind):
         return _printed(column)
-    if _is_text(kind) or types.is_temporal(kind):
+    if _is_text(kind) or _is_time(kind):
         column = _printed(column)
         if not _any_match(column, _NEEDS_ESCAPE):
             return concatenated('"', column, '"')
     if types.is_list(kind) and not types.is_nested(kind.value_type):
         return concatenated("[", joined_lists(column, json_values, ", ", "null"), "]")
-    return pa.array([None if v is None else _encode(v) for v in column.to_pylist()], TEXT)
+    # Python's own types for times have no nanoseconds.
+    values = cast_inside(column, lambda inner: TEXT if _is_time(inner) else inner).to_pylist()
+    return pa.array([None if value is None else _encode(value) for value in values], TEXT)
 
 
 def csv_cells(column: Any, delimiter: str) -> Any:
@@ -64,7 +68,7 @@ def csv_cells(column: Any, delimiter: str) -> Any:
 def printed(column: Any) -> Any:
     """Text as it is, and lists and records as JSON."""
     kind = (column := _plain(column)).type
-    if _is_text(kind) or _is_number(kind) or types.is_temporal(kind):
+    if _is_text(kind) or _is_number(kind) or _is_time(kind):
         return _printed(column)
     if types.is_nested(kind) or types.is_boolean(kind) or kind == pa.json_():
         return json_values(column)
@@ -81,8 +85,6 @@ def joined_lists(column: Any, spell: Any, between: str, null: str = "") -> Any:
 
 
 def _printed(column: Any) -> Any:
-    if types.is_duration(column.type) or types.is_interval(column.type):
-        return pa.array([None if v is None else str(v) for v in column.to_pylist()], TEXT)
     text = column.cast(TEXT)
     if not types.is_floating(column.type):
         return text
@@ -107,6 +109,10 @@ def _storage(column: Any) -> Any:
 
 def _is_text(kind: pa.DataType) -> bool:
     return kind in (pa.string(), TEXT, pa.null())
+
+
+def _is_time(kind: pa.DataType) -> bool:
+    return types.is_temporal(kind) and not types.is_interval(kind)
 
 
 def _is_number(kind: pa.DataType) -> bool:

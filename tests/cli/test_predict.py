@@ -177,6 +177,15 @@ def test_kept_fields_keep_their_types(predict):
     assert second[:6] == [TEXTS[1], "", "-Infinity", "", "", "'=a"]
 
 
+def test_times_keep_their_nanoseconds_at_any_depth():
+    kinds = {"when": pa.timestamp("ns"), "hour": pa.time64("ns"), "took": pa.duration("ns")}
+    times = {name: pa.array([1001], kind) for name, kind in kinds.items()}
+    inner = pa.ListArray.from_arrays([0, 1], pa.table(times).to_struct_array().chunk(0))
+    expected = {"when": "1970-01-01 00:00:00.000001001", "hour": "00:00:00.000001001"}
+    expected["took"] = "1001"
+    assert json.loads(written_as("jsonl", **times, inner=inner)) == expected | {"inner": [expected]}
+
+
 @pytest.mark.parametrize("ending", ["parquet", "jsonl", "csv"])
 def test_only_takes_rows_of_any_type(predict, ending):
     texts = [TEXTS[1], TEXTS[0], TEXTS[0], TEXTS[1]]

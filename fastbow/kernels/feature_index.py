@@ -14,7 +14,7 @@ from fastbow.kernels.jit import inline, kernel
 
 BINS_IN_A_WORD = 32
 _HALF, _LOW_HALF, _ONE = uint64(32), uint64(0xFFFFFFFF), uint64(1)
-_AHEAD = 32
+_AHEAD = 96
 
 
 class SparseRows(NamedTuple):

@@ -10,7 +10,7 @@ import numpy as np
 from numpy import int64, uint64
 
 from fastbow.kernels.feature_index import SparseRows
-from fastbow.kernels.intrinsics import trailing_zeros
+from fastbow.kernels.intrinsics import address_of, prefetch, smaller, trailing_zeros
 from fastbow.kernels.jit import inline, kernel
 from fastbow.kernels.lanes import (
     WIDTH,
@@ -43,7 +43,11 @@ def row_times_table(rows: SparseRows, row: int, table: np.ndarray, width: int, z
 @kernel
 def times_table(rows: SparseRows, table: np.ndarray, width: int, scores: np.ndarray) -> None:
     """Fill the table `scores`. Any width will do."""
-    for row in range(len(rows.splits) - 1):
+    count = len(rows.splits) - 1
+    for row in range(count):
+        coming = rows.splits[row + 1], rows.splits[smaller(row + 2, count)]
+        for entry in range(uint64(coming[0]), uint64(coming[1])):
+            prefetch(address_of(table) + 4 * width * rows.columns[entry])
         for lane in range(0, width, WIDTH):
             found = row_times_table(rows, row, table[lane:], width, zeros())
             store(scores, row * width + lane, found)

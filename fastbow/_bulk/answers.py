@@ -4,8 +4,9 @@ import copy
 import itertools
 import json
 import re
+from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -19,6 +20,7 @@ from fastbow.corpus import Corpus
 
 _DIGITS = 6
 _PREFIX = "predicted_"
+_BATCHES_AHEAD = 4  # enough work for as long as a Parquet row group takes to write
 
 
 class Answered(NamedTuple):
@@ -83,13 +85,13 @@ class Answerer:
     def stream(self, batches: Iterator[Corpus], *, overlap: bool = False) -> Iterator[Answered]:
         """At least one batch, so that even no rows make a file with columns.
 
-        With `overlap`, each is answered while the caller writes the last and reads the next.
+        With `overlap`, they are answered while the caller writes earlier ones and reads on.
         """
         first = next(batches, None)
         if first is None:
             first = Corpus(pa.chunked_array([], pa.string()), pa.chunked_array([], pa.int64()))
         settled = self.beside(fields_of(first), first.json_lines)
-        return (_one_behind if overlap else map)(settled.batch, itertools.chain([first], batches))
+        return (_behind if overlap else map)(settled.batch, itertools.chain([first], batches))
 
     def batch(self, batch: Corpus) -> Answered:
         kept = {"row": batch.row_array} if self.with_row else {}
@@ -153,16 +155,17 @@ def _without_views(kind: pa.DataType) -> pa.DataType:
     return pa.large_string() if pa.types.is_string_view(kind) else kind
 
 
-def _one_behind(work: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+def _behind(work: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
     """`map`, on another thread. Only this one touches files, so an interruption ends it soon."""
-    with ThreadPoolExecutor(1) as helper:
-        last = None
-        for job in (helper.submit(work, item) for item in items):
-            if last:
-                yield last.result()
-            last = job
-        if last:
-            yield last.result()
+    helper, jobs = ThreadPoolExecutor(1), deque[Future]()
+    try:
+        for item in items:
+            jobs.append(helper.submit(work, item))
+            while jobs and (len(jobs) > _BATCHES_AHEAD or jobs[0].done()):
+                yield jobs.popleft().result()
+        yield from map(Future.result, jobs)
+    finally:
+        helper.shutdown(cancel_futures=True)
 
 
 def _labels_as_arrow(labels: list[Any]) -> pa.Array:

@@ -8,8 +8,9 @@ import signal
 import sys
 from collections.abc import Sequence
 
+from fastbow.cli import start_up
 from fastbow.cli.flags import parse
-from fastbow.cli.terminal import collecting_notes, keep_bars_in_this_process, libraries_hushed, say
+from fastbow.cli.terminal import collecting_notes, libraries_hushed, say
 
 _SIGNALLED = 128  # plus the signal's number, as shells report it
 _PIPE_CLOSED = 141
@@ -33,15 +34,16 @@ def run_as_process() -> int:
             stream.reconfigure(encoding="utf-8", errors=stream.errors)
     # Searching the libraries' objects for garbage would take a quarter of a short run.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    status = main()
+    status = main(owns_process=True)
     gc.freeze()
     return status
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def main(argv: Sequence[str] | None = None, *, owns_process: bool = False) -> int:
     arguments = parse(sys.argv[1:] if argv is None else argv)
     try:
-        keep_bars_in_this_process()
+        if owns_process:
+            start_up.shorten(arguments)
         with libraries_hushed(), collecting_notes() as arguments.notes:
             # Each command loads its own libraries, so that --help needs none.
             importlib.import_module(f"fastbow.cli.{arguments.command}").run(arguments)

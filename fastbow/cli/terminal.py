@@ -5,7 +5,6 @@ import logging
 import os
 import re
 import sys
-import threading
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -25,13 +24,6 @@ def printable(value: object) -> str:
     text = _COMMANDS.sub(lambda match: ascii(match[0])[1:-1], text)
     encoding = sys.stdout.encoding or "utf-8"
     return text.encode(encoding, "backslashreplace").decode(encoding)
-
-
-def keep_bars_in_this_process() -> None:
-    """To share its lock among processes, tqdm would start one, for a tenth of a short run."""
-    from tqdm import tqdm
-
-    tqdm.set_lock(threading.RLock())
 
 
 def say(message: str) -> None:

@@ -42,6 +42,16 @@ def test_what_native_code_says_is_seen(monkeypatch):
     assert (done.returncode, done.stderr) == (9, b"last words")
 
 
+def test_predict_does_not_wait_for_pandas(fastbow):
+    fastbow("train data.csv -o model --test-size 0")
+    line = "predict model data.csv --keep-all --json"
+    timed = [sys.executable, "-X", "importtime", *COMMAND[1:], *line.split()]
+    done = subprocess.run(timed, capture_output=True, text=True)
+    assert done.stdout == fastbow(line).out != ""
+    assert "pyarrow.lib" in done.stderr
+    assert "pandas.core" not in done.stderr
+
+
 def test_a_pipe_is_utf8_whatever_the_code_page(fastbow, write, monkeypatch):
     write("a.csv", text=["żółć café", "tea time"] * 9, label=["ż", "t"] * 9)
     assert fastbow("train a.csv -o model --test-size 0").status == 0

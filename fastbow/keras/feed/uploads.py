@@ -68,16 +68,13 @@ def _batches(feed: Feed, layouts: dict[Key, BlockLayout], first_epoch: int) -> I
         parts = [] if run is None else _of_equal_batches(run, feed.batch_size)
         return [batch for part in parts for batch in _on_device(_stacked(feed, layouts, part))]
 
+    # Their threads end when this generator is dropped.
     reader, workers = ThreadPoolExecutor(1), ThreadPoolExecutor(_GROUPS_AHEAD)
     groups = (workers.submit(upload, reader.submit(next, runs, None)) for _ in itertools.count())
-    try:
-        ahead = deque(itertools.islice(groups, _GROUPS_AHEAD))
-        while group := ahead.popleft().result():
-            ahead.append(next(groups))
-            yield from group
-    finally:
-        for pool in (workers, reader):
-            pool.shutdown(wait=False, cancel_futures=True)
+    ahead = deque(itertools.islice(groups, _GROUPS_AHEAD))
+    while group := ahead.popleft().result():
+        ahead.append(next(groups))
+        yield from group
 
 
 def _of_equal_batches(run: Rows, batch_size: int) -> list[Rows]:

@@ -140,12 +140,12 @@ def run(classifier, train_texts, test_texts, train_labels):
     return time.perf_counter() - start, trained - start, classifier, predicted
 
 
-def figures(both, training, classifier, predicted, baseline, texts, labels):
+def figures(both, training, classifier, predicted, baseline, texts, labels, learned):
     """For several labels, the accuracy is that of the likeliest: the precision at one."""
     if np.ndim(labels) == 2:
-        accuracy = labels[
-            np.arange(len(texts)), classifier.decision_function(texts).argmax(1)
-        ].mean()
+        # scikit-learn scores a label that it never saw 0, above many that it learned.
+        scores = np.where(learned.any(axis=0), classifier.decision_function(texts), -np.inf)
+        accuracy = labels[np.arange(len(texts)), scores.argmax(axis=1)].mean()
     else:
         accuracy = accuracy_score(labels, predicted)
     macro, micro = (
@@ -178,7 +178,7 @@ def compare(corpus, arguments):
         result = run(make(name, arguments.epochs, multi_label), texts, test_texts, labels)
         best[name] = min(best.get(name, result), result, key=lambda each: each[0])
     for name, result in best.items():
-        line = figures(*result, best.get("sklearn", [None])[0], test_texts, test_labels)
+        line = figures(*result, best.get("sklearn", [None])[0], test_texts, test_labels, labels)
         print(f"| {' | '.join([corpus.name, name, *line])} |", flush=True)
 
 

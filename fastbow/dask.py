@@ -115,11 +115,8 @@ def predict(
         portions, first = portions_of(paths, text=column, saved_columns=saved, keep=True)
         answerer = answerer.beside(fields_of(first))
         schema = answerer.batch(first.take([])).to_table().schema
-        shared = dask.delayed(answerer, traverse=False)
-        answer, meta = dask.delayed(_answer_portion), _as_frame(schema.empty_table())
-        parts = [answer(dask.delayed(part, traverse=False), shared, schema) for part in portions]
-        with dask.config.set({"dataframe.convert-string": False}):
-            return frames.from_delayed(parts, meta)
+        parts = [dask.delayed(portion, traverse=False) for portion in portions]
+        return _frame_of(_answer_portion, parts, answerer, schema, _as_frame(schema.empty_table()))
     columns = [column] if isinstance(column, str) else list(column or saved.get("text", ["text"]))
     if not dask.is_dask_collection(data):
         data = frames.read_parquet(data)
@@ -131,8 +128,17 @@ def predict(
     _check_columns(data, columns)
     answerer = answerer.beside(data.columns)
     meta = _answer_frame(frames.utils.make_meta(data), answerer, columns)
-    shared = dask.delayed(answerer, traverse=False)
-    return data.map_partitions(_answer_frame, shared, columns, meta=meta)
+    divisions = data.divisions if data.known_divisions else None
+    return _frame_of(_answer_frame, data.to_delayed(), answerer, columns, meta, divisions)
+
+
+def _frame_of(
+    answer: Any, parts: list[Any], answerer: Answerer, detail: Any, meta: Any, divisions: Any = None
+) -> Any:
+    """A DataFrame of `answer(part, answerer, detail)`. Each worker is sent the model once."""
+    shared, task = dask.delayed(answerer, traverse=False), dask.delayed(answer)
+    with dask.config.set({"dataframe.convert-string": False}):
+        return frames.from_delayed([task(part, shared, detail) for part in parts], meta, divisions)
 
 
 def _for_workers(vectorizer: Vectorizer, *, fitted: bool = False) -> Engine:

@@ -21,8 +21,8 @@ class TextLayer(keras.layers.TextVectorization):
         raise NotImplementedError
 
     def _trackable_children(self, save_type: str = "checkpoint", **kwargs: Any) -> dict[str, Any]:
-        children = super()._trackable_children(save_type, **kwargs)
-        return {**children, **self._lookup_tables()} if save_type == "savedmodel" else children
+        # Older Keras looks for an export's tables among the children of a checkpoint.
+        return {**super()._trackable_children(save_type, **kwargs), **self._lookup_tables()}
 
     def _stored_elsewhere(self, _: Any) -> None:
         """The config holds the vocabulary and the idf."""

@@ -26,6 +26,10 @@ def test_a_saved_layer_gives_its_answers(folder, name):
     np.testing.assert_array_equal(dense(model.layers[0](answers["texts"])), answers[name])
 
 
+@pytest.mark.skipif(
+    "quantization_config" not in keras.layers.Dense(1).get_config(),
+    reason="Keras cannot open a Dense that a newer Keras saved",
+)
 @pytest.mark.parametrize("name", ["head", "own_model"])
 def test_a_saved_model_gives_its_answers_and_trains_on(folder, name):
     answers, model = answers_in(folder), keras.saving.load_model(folder / f"{name}.keras")

@@ -280,7 +280,7 @@ class TextVectorization(TextLayer):
             return self._twin
 
     def _lookup_tables(self) -> dict[str, Any]:
-        return {"table": self._graph_twin().table}
+        return {} if self._vectorizer is None else {"table": self._graph_twin().table}
 
 
 class LayerBags(NamedTuple):

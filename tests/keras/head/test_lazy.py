@@ -21,7 +21,7 @@ def head(width, **options):
 
 @pytest.mark.parametrize("on_the_backend", [False, True])
 def test_the_update_is_the_one_that_the_manual_states(on_the_backend):
-    matrix = sparse.random_array((96, 50), density=0.03, rng=0, format="csr")
+    matrix = sparse.random_array((96, 50), density=0.03, random_state=0, format="csr")
     targets, rate = np.linspace(-1, 2, 96), 0.01
     model = dense_head(50, units=(), regression=True, learning_rate=rate, lazy=True, seed=0)
     weights = np.vstack(model.get_weights())[:, 0].astype(float)

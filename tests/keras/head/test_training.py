@@ -41,7 +41,7 @@ def stock_twin(head, optimizer="adam", **first_layer):
 @settings(max_examples=15, deadline=None, derandomize=True)
 @given(st.integers(1, 20), st.sampled_from([1, 7, 900]), st.sampled_from([0, 0.05, 1]))
 def test_sparse_dense_is_the_matrix_product(rows, width, density):
-    matrix = sparse.random_array((rows, width), density=density, rng=rows, format="csr")
+    matrix = sparse.random_array((rows, width), density=density, random_state=rows, format="csr")
     layer = SparseDense(3, bias_initializer="ones")
     outputs = [dense(layer(batch[0])) for batch in batches(None, matrix, batch_size=8)]
     np.testing.assert_allclose(np.vstack(outputs), matrix @ dense(layer.kernel) + 1, atol=1e-5)

@@ -81,6 +81,8 @@ def test_any_arguments_and_texts_agree_with_keras(options, learned, texts, colum
     ours = adapted(TextVectorization, learned, **options)
     assume(ours.get_vocabulary(include_special_tokens=False))
     sparse_fails = options["output_mode"] in ("tf_idf", "one_hot")
+    if isinstance(options["ngrams"], list):  # which older Keras refuses
+        options = options | {"ngrams": tuple(options["ngrams"])}
     theirs = adapted(Stock, learned, **options | ({"sparse": False} if sparse_fails else {}))
     assert ours.get_vocabulary() == TextVectorization.from_keras(theirs).get_vocabulary()
 

@@ -4,7 +4,8 @@
 
 A corpus with no `split` column is split 80/20, stratified, with seed 0. "sklearn" is the
 baseline: TF-IDF of words and bigrams into `LinearSVC`, one against the rest for several labels.
-"fasttext" has its tutorial's settings: bigrams, 25 epochs, 50 dimensions and a rate of 0.5.
+"fasttext" has its tutorial's settings: bigrams, 25 epochs, 50 dimensions and a rate of 0.5; for
+several labels 0.3, since 0.5 can end in NaN. It needs `pip install fasttext`.
 The models take turns for the same number of rounds, and each one's quickest counts.
 """
 
@@ -84,10 +85,10 @@ class FastText:
         with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:
             file.writelines(lines[i] for i in np.random.default_rng(0).permutation(len(lines)))
             file.flush()
-            options = {"wordNgrams": 2, "epoch": 25, "dim": 50, "lr": 0.5, "bucket": 200_000}
-            loss = "ova" if self.multi_label else "softmax"
+            options = {"wordNgrams": 2, "epoch": 25, "dim": 50, "bucket": 200_000}
+            loss, rate = ("ova", 0.3) if self.multi_label else ("softmax", 0.5)
             self.model = fasttext.train_supervised(
-                file.name, loss=loss, thread=os.cpu_count(), verbose=0, **options
+                file.name, loss=loss, lr=rate, thread=os.cpu_count(), verbose=0, **options
             )
         return self
 

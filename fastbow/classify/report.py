@@ -58,6 +58,7 @@ def _reliability(points: list[tuple[float, float]]) -> str:
     low = max(float(np.min(points)) - 0.1, 0)
     axes.plot([low, 1], [low, 1], "--", color="gray", label="perfect")
     axes.plot(*zip(*points, strict=True), "o-", label="this model")
+    axes.locator_params(nbins=5)
     axes.legend()
     return _picture(axes)
 

@@ -6,8 +6,9 @@ Bayes and the weights of the views enter: the rows are the same for all, and so 
 
 import functools
 import itertools
+import operator
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
@@ -63,7 +64,7 @@ def fit_weights(
     each = 2 if is_binary else recipe.outputs
     held = _held_out_parts(recipe, split, max(most_machines // each, 1))
     settings = settings[: max(most_machines // (each * max(len(held), 1)), 1)]
-    search = _Search(recipe, split, features, rows, len(held))
+    search = _Search(recipe, split, features, rows, held)
     recipe.resources.release(rows.load_bytes)
     blends = _BLENDS if is_binary else np.ones((1, 1), np.float32)
     cuts = np.array(_CUTS if features.count * recipe.outputs > _WEIGHTS_WORTH_PRUNING else [0], "f")
@@ -74,7 +75,7 @@ def fit_weights(
     stack = np.concatenate if split.training.targets.ndim == 1 else scipy.sparse.vstack
     targets = stack([part.targets for part in held])
     costs = np.concatenate([part.costs(recipe.class_weights) for part in held])
-    scores, duals = search.trials(settings, held, cuts)
+    scores, duals = search.trials(settings, cuts)
     if is_binary:
         scores = np.einsum("csrm,bm->csbr", scores, blends).reshape(len(cuts), -1, len(costs), 1)
     best = level = 0
@@ -122,21 +123,30 @@ def _coarsest(losses: np.ndarray) -> int:
 
 class _Search:
     def __init__(
-        self, recipe: Recipe, split: Split, features: Features, rows: Rows, rounds: int
+        self, recipe: Recipe, split: Split, features: Features, rows: Rows, held: list[Part]
     ) -> None:
         training, self._recipe, self._features = split.training, recipe, features
         self._edges, self._is_binary = features.edges(), recipe.outputs == 1
         # Naive Bayes must not see a held-out row's class, so each fold is counted apart.
-        kinds = np.ones(rows.count, np.int64)
+        kinds, rounds = np.ones(rows.count, np.int64), len(held)
         if self._is_binary:
             kinds += training.targets + 2 * np.where(split.folds < rounds, split.folds + 1, 0)
-        tally = rows.tally(features.count, kinds, 2 + 2 * rounds if self._is_binary else 1)
+        last_kind = 2 + 2 * rounds if self._is_binary else 1
+        threads = recipe.resources.threads if features.count > _FEATURES_WORTH_THREADS else 1
+
+        def at_once(jobs: list[Any]) -> list[Any]:
+            results: list[Any] = []
+            run_in_order(operator.call, jobs, results.append, threads)
+            return results
+
+        tally, *self._held = at_once(
+            [functools.partial(rows.tally, features.count, kinds, last_kind)]
+            + [functools.partial(features.rows, part.texts.whole()) for part in held]
+        )
         self._reach, self._rows = np.sqrt(tally[:, 0]), rows.count
         wanted: list[Rarity] = [(False, None)]
         wanted += [(True, fold) for fold in (None, *range(rounds)) if self._is_binary]
-        found: list[np.ndarray] = []
-        threads = recipe.resources.threads if features.count > _FEATURES_WORTH_THREADS else 1
-        run_in_order(lambda kind: self._rarity(tally, *kind), wanted, found.append, threads)
+        found = at_once([functools.partial(self._rarity, tally, *kind) for kind in wanted])
         self._rarities = dict(zip(wanted, found, strict=True))
         self._problem = functools.partial(
             Problem,
@@ -190,14 +200,14 @@ class _Search:
         return array.reshape(*array.shape[:-1], settings, -1)
 
     def trials(
-        self, settings: Sequence[Setting], held: list[Part], cuts: np.ndarray
+        self, settings: Sequence[Setting], cuts: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray | None]:
-        """The scores of the `held` rows: (cuts, settings, rows, a setting's machines). Also, if
+        """The scores of the held rows: (cuts, settings, rows, a setting's machines). Also, if
         there is room, the first fold's duals: (rows, settings, a setting's machines)."""
-        machines = [each for fold in range(len(held)) for each in self._machines(settings, fold)]
-        in_a_fold = len(machines) // len(held)
-        rows = [self._features.rows(part.texts.whole()) for part in held]
-        scores = [np.empty((len(cuts), part.rows, in_a_fold), np.float32) for part in held]
+        rows, self._held = self._held, []
+        machines = [each for fold in range(len(rows)) for each in self._machines(settings, fold)]
+        in_a_fold = len(machines) // len(rows)
+        scores = [np.empty((len(cuts), len(each.splits) - 1, in_a_fold), "f") for each in rows]
 
         room = min(_MOST_DUALS, _DUALS_FOR_MEMORY * self._recipe.resources.memory)
         duals = np.empty((self._rows, in_a_fold), "f") if self._rows * in_a_fold <= room else None
@@ -206,7 +216,7 @@ class _Search:
             width = len(group.bias)
             folds, places = np.divmod(group.first + np.arange(width), in_a_fold)
             for fold in range(folds[0], folds[-1] + 1):
-                found = np.empty((held[fold].rows, len(cuts), WIDTH), np.float32)
+                found = np.empty((scores[fold].shape[1], len(cuts), WIDTH), np.float32)
                 times_pruned(rows[fold], group.weights, group.stride, self._reach, cuts, found)
                 first, last = np.flatnonzero(folds == fold)[[0, -1]]
                 found = found[..., first : last + 1] + group.bias[first : last + 1]

@@ -156,7 +156,11 @@ def test_a_tokenizer_is_called_once_for_each_of_many_texts(name):
 
 @settings(max_examples=150)
 @given(before=SHARED, after=SHARED, texts=st.lists(DOCUMENTS, min_size=1, max_size=5))
-@example(before={"analyzer": "char", "ngram_range": (2, 2)}, after={"analyzer": "word"}, texts=[])
+@example(
+    before={"analyzer": "char", "ngram_range": (2, 3)},
+    after={"analyzer": "word", "ngram_range": (1, 2)},
+    texts=["a b"],
+)
 def test_set_params_after_fit(before, after, texts):
     texts = [*texts, "xy zw xy, longer words"]
     real, twin = (

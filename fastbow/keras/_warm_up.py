@@ -11,4 +11,6 @@ def warm_up() -> None:
     """Run each of this package's kernels once."""
     matrix = csr_array([[1.0]])
     coordinates_of(matrix)
-    dense_head(1, units=1, seed=0).fit(batches(None, matrix, [0], seed=0), verbose=0)
+    data = batches(None, matrix, [0], seed=0)
+    for lazy in (False, True):
+        dense_head(1, units=1, lazy=lazy, seed=0).fit(data, validation_data=data, verbose=0)

@@ -20,6 +20,7 @@ from fastbow.kernels.feature_index import (
     mark_bins,
     number_bins,
 )
+from fastbow.kernels.layout import for_kernel
 from fastbow.tokenizer import Tokenizer
 from fastbow.vectorizer import Vectorizer, engine_of
 
@@ -112,7 +113,7 @@ class Features:
 
     @classmethod
     def of_keys(cls, views: Views, keys: np.ndarray) -> Self:
-        mark_bins(index := views.blank_index(), keys)
+        mark_bins(index := views.blank_index(), for_kernel(keys, np.int32))
         return cls(views, index)
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -44,4 +44,4 @@ def test_new_process(race, corpus, count, ngrams, tmp_path_factory):
     }
     work = f"new process, {len(texts):,} texts, ngrams={ngrams}"
     entries = race.in_turn(work, sides, texts, rounds=2, prepare=len)
-    assert len(set(map(int, entries.values()))) == 1
+    assert len({int(output.split()[-1]) for output in entries.values()}) == 1

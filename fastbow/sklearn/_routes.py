@@ -177,7 +177,9 @@ def prepare(estimator: Any, documents: Any) -> tuple[KernelInput | None, Any]:
         column = documents if type(documents) is list else unwrapped(documents)
         in_place = step is None and estimator.input == "content" and _is_string_column(column)
         if not (in_place or tried):
-            documents = list(documents)
+            documents = (
+                documents.to_pylist() if hasattr(documents, "to_pylist") else list(documents)
+            )
             if estimator.input == "file":
                 documents = [_FileContent(file.read()) for file in documents]
         tried = True

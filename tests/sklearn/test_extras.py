@@ -5,6 +5,7 @@ import pickletools
 import re
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from sklearn.feature_extraction import text as theirs
 from sklearn.linear_model import LogisticRegression
@@ -40,8 +41,7 @@ def test_to_sklearn_refuses_to_lose_a_method():
 
 
 def test_to_sklearn_opens_the_way_to_onnx():
-    """skl2onnx 1.20 cannot be imported beside scikit-learn 1.10, so ci/oldest runs this."""
-    skl2onnx = pytest.importorskip("skl2onnx", exc_type=ImportError)
+    skl2onnx = pytest.importorskip("skl2onnx")
     runtime = pytest.importorskip("onnxruntime")
     labels = ["w9" in text for text in TEXTS]
     model = make_pipeline(ours.TfidfVectorizer(), LogisticRegression()).fit(TEXTS, labels)
@@ -125,6 +125,13 @@ def test_scikit_learns_limit_on_threads_holds():
         print(held, bool(started) or len(os.sched_getaffinity(0)) == 1)
     """
     assert run_python(code) == "0 True"
+
+
+@pytest.mark.parametrize("name", ["preprocessor", "tokenizer", "analyzer"])
+def test_callables_get_strings_from_an_arrow_column(name):
+    options = {name: str.upper if name == "preprocessor" else str.rsplit}
+    expected = theirs.HashingVectorizer(**options).transform(TEXTS)
+    assert (ours.HashingVectorizer(**options).transform(pa.array(TEXTS)) != expected).nnz == 0
 
 
 def test_private_names_exist_and_stay_in_their_module():

@@ -98,6 +98,8 @@ def update_rows(variables: Any, count: Any, change: Callable[[Any, Any], Any]) -
 def read_only(variable: keras.Variable) -> np.ndarray:
     """A variable's present value on the CPU, with no copy."""
     value = keras.ops.convert_to_tensor(variable)
+    if BACKEND == "tensorflow":  # That is still a variable, which NumPy would copy.
+        value = memoryview(variable.value.value())
     array = np.ascontiguousarray(value.detach() if BACKEND == "torch" else value).view()
     array.flags.writeable = False
     return array

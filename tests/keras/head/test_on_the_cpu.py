@@ -153,6 +153,7 @@ def test_a_wide_kernel_is_copied_only_while_something_else_holds_it(corpus):
     head = dense_head(2**14, 2, seed=0)
     data, kernel = batches(Vectorizer(hash_bins=2**14), *corpus), head.layers[0].kernel
     head.fit(data, verbose=0)
+    assert np.shares_memory(backends.read_only(kernel), backends.read_only(kernel))
     address = backends.read_only(kernel).ctypes.data
     head.fit(data, epochs=2, validation_data=data, verbose=0)
     assert backends.read_only(kernel).ctypes.data == address

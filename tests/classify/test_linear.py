@@ -91,6 +91,7 @@ def test_each_view_is_a_vectorizers_damped_counts(widths):
     words = Tokenizer(punctuation=True)
     kinds = [(words, widths), (Tokenizer(split="characters_within_words"), (2, 4))]
     texts = [*sample(40)[0], "", "a", "a b", "a a a a", "a b c d e", "so so, " * 400]
+    texts.append(" ".join(f"w{n * n % 4001}" for n in range(9000)))  # terms that share slots
     views = Views.of(kinds, 0, 2**30)
     options = {"hash_bins": views.bins, "sublinear_tf": True, "norm": "l2"}
     expected = [

@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 from fastbow._engine import Documents, Engine, Ragged, Texts
 from fastbow._support.archive import State
 from fastbow.classify._data.states import checked, inner, nested
-from fastbow.kernels.damped_counts import SLOTS_FOR_A_TERM, count_by_view
+from fastbow.kernels.damped_counts import SLOTS_FOR_A_TERM, Scratch, count_by_view
 from fastbow.kernels.feature_index import (
     BINS_IN_A_WORD,
     SparseRows,
@@ -20,7 +20,7 @@ from fastbow.kernels.feature_index import (
     mark_bins,
     number_bins,
 )
-from fastbow.kernels.layout import for_kernel
+from fastbow.kernels.layout import SLACK, for_kernel
 from fastbow.tokenizer import Tokenizer
 from fastbow.vectorizer import Vectorizer, engine_of
 
@@ -85,15 +85,17 @@ class Views:
     def counted(self, sequences: dict[int, Ragged]) -> SparseRows:
         """The rows of some engines' sequences, whose ids become keys."""
         count = len(next(iter(sequences.values())).row_splits) - 1
-        rows = empty_rows(len(sequences) * count, sum(len(ids) for ids, _ in sequences.values()))
+        terms = sum(len(ids) for ids, _ in sequences.values())
+        rows = empty_rows(len(sequences) * count, terms + SLACK)
         rows.splits[0] = 0
         for place, (number, (ids, splits)) in enumerate(sequences.items()):
             longest = int((splits[1:] - splits[:-1]).max(initial=0))
             room = min(SLOTS_FOR_A_TERM * longest, longest + _MOST_SPARE_SLOTS)
-            slots, widths = np.zeros(1 << room.bit_length(), np.int64), self._widths
+            slots, widths = np.empty(1 << room.bit_length(), np.uint32), self._widths
+            scratch = Scratch(slots, *np.empty((4, longest + SLACK), np.uint32))
             offset = number * len(widths[0]) * self.bins - 1  # The id 0 is for padding.
             part = rows._replace(splits=rows.splits[place * count :])
-            count_by_view(ids, splits, np.array(widths[number]), offset, self.bins, slots, part)
+            count_by_view(ids, splits, np.array(widths[number]), offset, self.bins, scratch, part)
         return _used(rows)
 
     def blank_index(self) -> np.ndarray:

@@ -23,7 +23,7 @@ from fastbow.kernels.work import (
 
 ONE_BLOCK = 2**62
 _FIRST_ARENA_BYTES, _KEPT_ARENA_BYTES = 2**21, 2**25
-_FIRST_ENTRIES, _KEPT_ENTRIES = 2**20, 2**22
+_FIRST_ENTRIES, _KEPT_ENTRIES = 2**21, 2**23
 _RESULTS = ("indices", "counts", "values")
 _NO_TOKENS = np.empty(0, np.int64)
 

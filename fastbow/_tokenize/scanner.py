@@ -26,7 +26,7 @@ Runner = Callable[[Documents, Workspace], np.ndarray]
 
 # For unigrams and bigrams of words. A block's arrays leave most of the cache to the vocabulary,
 # and a job is long enough to make the Python around it negligible.
-_BLOCK_BYTES, _JOB_BYTES = 60_000, 2**21
+_BLOCK_BYTES, _JOB_BYTES = 60_000, 2**22
 _BLOCKS_FOR_PYTHON = 6  # times larger, where nearly every block needs Python
 _UNITS_IN_A_WORD = 6
 

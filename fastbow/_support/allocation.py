@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 
 # glibc can map and unmap arrays of these sizes afresh each time, at a page fault for every 4 KB
-# (tf.data makes it do so). Arrow's pool keeps the pages a while. For larger ones NumPy asks for
-# huge pages, which are cheap to map, and they go back at once.
-_POOLED_BYTES = range(2**17, 2**25)
+# (tf.data makes it do so). Arrow's pool keeps the pages a while. Larger ones go back at once.
+_POOLED_BYTES = range(2**17, 2**28)
 
 
 def allocate(count: int, dtype: Any) -> np.ndarray:

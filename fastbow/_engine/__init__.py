@@ -13,8 +13,8 @@ from fastbow._engine.exercise import warm_up_stages
 from fastbow._engine.settings import Settings, reserved_tokens
 from fastbow._engine.vocabulary import Vocabulary, checked_tokens, starts_with_oov
 from fastbow._fit.counter import count_ngrams
+from fastbow._fit.ngram_counts import NgramCounts
 from fastbow._fit.selection import ranked
-from fastbow._fit.store import NgramCounts
 from fastbow._fit.term_counts import Extent, TermCounts
 from fastbow._input.containers import Texts, as_arrow, count_in_memory, located, unwrapped
 from fastbow._input.documents import Documents, concatenate, locate, only_block

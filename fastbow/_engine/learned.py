@@ -10,7 +10,7 @@ from fastbow._encode.weighting import Weighting
 from fastbow._engine.settings import Settings
 from fastbow._engine.vocabulary import Vocabulary
 from fastbow._fit.fixed_columns import ColumnCounts
-from fastbow._fit.store import NgramCounts
+from fastbow._fit.ngram_counts import NgramCounts
 from fastbow._support.threads import lazy
 from fastbow._tokenize.scanner import Scanner
 from fastbow.errors import NotFittedError

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from fastbow._engine.settings import Settings
 from fastbow._engine.vocabulary import Vocabulary
 from fastbow._fit.counter import Sieve, count_ngrams
+from fastbow._fit.ngram_counts import NgramCounts
 from fastbow._fit.pruning import choose_with_pruning, is_worth_pruning
-from fastbow._fit.store import NgramCounts
 from fastbow._fit.term_counts import Extent, TermCounts
 from fastbow._input.containers import Texts
 from fastbow._input.documents import Documents, only_block

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from fastbow._fit.store import NgramCounts
+from fastbow._fit.ngram_counts import NgramCounts
 from fastbow._fit.term_counts import Extent, TermCounts
 from fastbow._input.documents import Documents, as_jobs, only_block
 from fastbow._support.threads import Lender, run_in_order, thread_count

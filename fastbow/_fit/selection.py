@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastbow._fit.store import NgramCounts
+from fastbow._fit.ngram_counts import NgramCounts
 from fastbow._fit.term_counts import TermCounts
 
 _FLOORS = (64, 8, 3, 2, 1)

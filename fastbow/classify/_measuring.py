@@ -10,14 +10,14 @@ from scipy.sparse import csr_array
 
 from fastbow._engine import Documents
 from fastbow._support.threads import Lender
+from fastbow.classify._data.folds import fingerprints
 from fastbow.classify._data.labels import Labels, Targets, as_matrix, hits, is_majority
 from fastbow.classify._data.notes import check_unknown_share, examples, warn
 from fastbow.classify._data.parts import Part, read_matched
 from fastbow.classify._data.rows import Resources
-from fastbow.classify._data.splits import fingerprints
 from fastbow.classify._fitting.decision import Decision
 from fastbow.classify._models.sequence import SequenceModel
-from fastbow.classify._trained import Trained
+from fastbow.classify._scorer import Trained
 from fastbow.classify.evaluation import ClassFigures, Evaluation, Mistake, accuracy_interval
 from fastbow.kernels.ranking import count_ranks
 

@@ -10,17 +10,17 @@ import numpy as np
 from fastbow._support.limits import MAX_FEATURES, MAX_THREADS, one_of, whole_number
 from fastbow._support.resources import default_limit, parse_size
 from fastbow.classify._data import parts
+from fastbow.classify._data.folds import NEVER, complete, fingerprints, folds
 from fastbow.classify._data.labels import Labels, majority
 from fastbow.classify._data.notes import examples
 from fastbow.classify._data.parts import Part, Seen
 from fastbow.classify._data.rows import Resources
-from fastbow.classify._data.splits import NEVER, complete, fingerprints, folds
 from fastbow.classify._fitting.calibration import decide
 from fastbow.classify._fitting.decision import check_threshold
 from fastbow.classify._fitting.recipe import Recipe, Split
 from fastbow.classify._fitting.search import ENOUGH_ROWS
 from fastbow.classify._models.sequence import SEQUENCE_MODELS
-from fastbow.classify._trained import MODELS, Trained
+from fastbow.classify._scorer import MODELS, Trained
 from fastbow.tokenizer import Tokenizer
 
 _version_of = functools.cache(importlib.metadata.version)

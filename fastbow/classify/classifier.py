@@ -10,11 +10,11 @@ from fastbow._engine import Documents, located
 from fastbow._support import archive
 from fastbow._support.atomic import StrPath
 from fastbow.classify._data.notes import check_words_are_known, examples
-from fastbow.classify._data.store import TextStore
+from fastbow.classify._data.text_store import TextStore
 from fastbow.classify._estimator import Estimator, not_fitted_error
 from fastbow.classify._fitting.decision import Decision, by_class
 from fastbow.classify._measuring import accuracy, measure
-from fastbow.classify._trained import Trained
+from fastbow.classify._scorer import Trained
 from fastbow.classify._training import resources_of, train
 from fastbow.classify.evaluation import Evaluation
 from fastbow.classify.explanation import Explanation, explanation, top_terms

@@ -13,14 +13,14 @@ import numpy as np
 from fastbow._support.extras import require
 from fastbow._support.progress import bar
 from fastbow.classify import TextClassifier
+from fastbow.classify._data.folds import fingerprints
 from fastbow.classify._data.labels import Labels, as_matrix, hits, majority, read_labels
 from fastbow.classify._data.parts import Seen
-from fastbow.classify._data.splits import fingerprints
 from fastbow.classify._exploring.yardstick import Yardstick
 from fastbow.classify._models.sequence import SEQUENCE_MODELS
 from fastbow.classify.evaluation import accuracy_interval
 from fastbow.cli.flags.shared import given
-from fastbow.cli.parts import Labelled, fitted, hold_out, read_parts
+from fastbow.cli.holding_out import Labelled, fitted, hold_out, read_parts
 from fastbow.cli.terminal import print_json, print_table
 from fastbow.corpus._read_options import note
 

@@ -11,8 +11,8 @@ from fastbow._support.extras import require
 from fastbow.classify import TextClassifier
 from fastbow.classify.evaluation import Evaluation
 from fastbow.classify.report import render_report
+from fastbow.cli.holding_out import Labelled, named_part, read_labelled, saved_reading
 from fastbow.cli.outputs import check_outputs
-from fastbow.cli.parts import Labelled, named_part, read_labelled, saved_reading
 from fastbow.cli.terminal import print_figures, print_json, print_table
 
 _MAX_CLASSES_SHOWN = 12

@@ -13,8 +13,8 @@ from fastbow._support.threads import thread_count
 from fastbow.classify import TextClassifier
 from fastbow.cli.data import text_batches
 from fastbow.cli.flags.shared import given
+from fastbow.cli.holding_out import saved_reading
 from fastbow.cli.outputs import check_outputs
-from fastbow.cli.parts import saved_reading
 from fastbow.cli.terminal import printable
 
 _ANSWERS = ("top", "min_probability", "only", "probabilities", "with_text", "prefix")

@@ -7,8 +7,8 @@ from fastbow.classify import DataWarning, TextClassifier
 from fastbow.classify.evaluation import training_headline
 from fastbow.cli.evaluate import check_can_present, evaluated, print_evaluation, report_written
 from fastbow.cli.flags.shared import given
+from fastbow.cli.holding_out import fitted, hold_out, read_parts
 from fastbow.cli.outputs import check_outputs
-from fastbow.cli.parts import fitted, hold_out, read_parts
 from fastbow.cli.terminal import print_figures, print_json
 from fastbow.corpus._read_options import note
 

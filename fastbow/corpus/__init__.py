@@ -1,8 +1,8 @@
 """Files and folders to texts and labels. See docs/reading.md."""
 
 # `_folders` lists the files, `_formats` opens each as a table, `_roles` picks its columns, and
-# `_cells` converts those. `_parts` runs these steps a block of rows at a time. `_reader` joins the
-# parts, and has `_label_checks` look at the labels of the whole.
+# `_cells` converts those. `_assembly` runs these steps a block of rows at a time. `_reader` joins
+# the parts, and has `_label_checks` look at the labels of the whole.
 
 from fastbow.corpus._reader import read_batches, read_corpus
 from fastbow.corpus._result import Corpus, Reading

@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 
 from fastbow._support.atomic import StrPath
 from fastbow._support.progress import bar
+from fastbow.corpus._assembly import parts_of
 from fastbow.corpus._label_checks import checked
-from fastbow.corpus._parts import parts_of
 from fastbow.corpus._read_options import Options, blaming, note
 from fastbow.corpus._result import Corpus, counted, joined, sliced
 from fastbow.errors import CorpusError

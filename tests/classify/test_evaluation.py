@@ -43,7 +43,7 @@ def test_figures_agree_with_scikit_learn(classifier):
 @pytest.mark.parametrize("in_blocks", [False, True])
 def test_areas_and_curves_agree_with_scikit_learn(task, in_blocks, monkeypatch):
     if in_blocks:
-        monkeypatch.setattr("fastbow.classify._trained._SCORES_IN_A_BLOCK", 50)
+        monkeypatch.setattr("fastbow.classify._scorer._SCORES_IN_A_BLOCK", 50)
         monkeypatch.setattr("fastbow.classify._measuring._PROBABILITIES_KEPT", 0)
     if task == "several":
         training, (texts, labels) = multi_label_sample(), multi_label_sample(100, seed=1)

@@ -72,7 +72,7 @@ def test_the_objective_is_linear_svcs(monkeypatch, tolerance, excess):
 @pytest.mark.parametrize("data", [many_classes(), sample(900, 2, noise=0.3), multi_label_sample()])
 def test_threads_and_groups_change_nothing(data, monkeypatch):
     expected = TextClassifier(threads=1).fit(*data).predict_proba(data[0])
-    monkeypatch.setattr("fastbow.classify._trained._SCORES_IN_A_BLOCK", 500)
+    monkeypatch.setattr("fastbow.classify._scorer._SCORES_IN_A_BLOCK", 500)
     monkeypatch.setattr(solver, "_grouping", lambda *_: (3, 4))
     classifier = TextClassifier(threads=4).fit(*data)
     np.testing.assert_array_equal(classifier.predict_proba(data[0]), expected)

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fastbow.classify._data.splits import fingerprints, folds
-from fastbow.classify._data.store import TextStore
+from fastbow.classify._data.folds import fingerprints, folds
+from fastbow.classify._data.text_store import TextStore
 
 
 def first_holdout(targets, share=0.2, **options):

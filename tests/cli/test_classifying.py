@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from fastbow import TextClassifier
-from fastbow.classify import _trained
+from fastbow.classify import _scorer
 from fastbow.cli import flags
 from tests.classify.samples import multi_label_sample, sample
 
@@ -221,4 +221,4 @@ def test_help_needs_no_library_and_commands_name_their_extra(fastbow):
     assert "vectorize" in without(["numpy", "rich", "tqdm"], "--help").stdout
     for line in (["train", "data.csv", "-o", "m"], ["embed", "data.csv", "-o", "v"]):
         assert 'pip install ".[' in without(["gensim", "rich"], *line).stderr
-    assert tuple(_trained.MODELS) == flags.learning.MODELS
+    assert tuple(_scorer.MODELS) == flags.learning.MODELS

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from fastbow import Vectorizer
 from fastbow._engine.passes import Reread
-from fastbow._fit import counter, pruning, store
+from fastbow._fit import counter, ngram_counts, pruning
 from tests import reference
 from tests.support import assert_same_fit, assert_same_matrix, zipf_texts
 
@@ -102,7 +102,7 @@ def test_list_past_the_memory_limit_is_pruned_without_being_held(whole, monkeypa
 @pytest.mark.parametrize("options", [OPTIONS, {"ngrams": 2}])
 @pytest.mark.parametrize("partitions", [256, 2])
 def test_spilling_is_exact(options, partitions, spills, monkeypatch):
-    monkeypatch.setattr(store, "_PARTITIONS", partitions)
+    monkeypatch.setattr(ngram_counts, "_PARTITIONS", partitions)
     expected = Vectorizer(**options).fit(TEXTS)
     assert not spills
     assert_same_fit(Vectorizer(**options, memory_limit="16MB").fit(iter(TEXTS)), expected)
@@ -110,7 +110,7 @@ def test_spilling_is_exact(options, partitions, spills, monkeypatch):
 
 
 def test_large_counts_in_ample_memory_stay_off_the_disk(whole, spills, monkeypatch):
-    monkeypatch.setattr(store, "_MOST_SUMMED_BYTES", 10**6)
+    monkeypatch.setattr(ngram_counts, "_MOST_SUMMED_BYTES", 10**6)
     monkeypatch.setattr(counter, "_MOST_COUNTED", 10**5)
     assert_same_fit(Vectorizer(**OPTIONS).partial_fit(TEXTS), whole)
     assert not spills

@@ -8,7 +8,7 @@ import numpy as np
 
 from fastbow.classify._data.labels import Labels, Targets, joined, read_labels
 from fastbow.classify._data.notes import examples, warn
-from fastbow.classify._data.store import Collector, TextStore
+from fastbow.classify._data.text_store import Collector, TextStore
 
 _NEARLY_ALL = 0.9
 _MIN_ROWS_TO_SUSPECT_IDS = 20

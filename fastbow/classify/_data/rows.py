@@ -12,7 +12,7 @@ from fastbow._support.progress import with_progress
 from fastbow._support.threads import run_in_order
 from fastbow.classify._data.features import Features, Views
 from fastbow.classify._data.spool import Spool
-from fastbow.classify._data.store import BLOCK_BYTES, TextStore
+from fastbow.classify._data.text_store import BLOCK_BYTES, TextStore
 from fastbow.kernels.feature_index import SparseRows, mark_bins, tally_features
 
 _ENTRY_BYTES = 8

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from fastbow._engine import Documents, located
+from fastbow.classify._data.folds import fingerprints
 from fastbow.classify._data.labels import Labels, Targets, as_matrix, combinations, read_labels
-from fastbow.classify._data.splits import fingerprints
-from fastbow.classify._data.store import TextStore
+from fastbow.classify._data.text_store import TextStore
 from fastbow.vectorizer import Vectorizer
 
 _VOCABULARY_SIZES = (100, 1000, 5000, 20_000, 100_000)

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastbow._support.atomic import StrPath
+from fastbow.classify._data.folds import NEVER
 from fastbow.classify._data.labels import as_matrix
 from fastbow.classify._data.parts import Part
 from fastbow.classify._data.rows import Resources
-from fastbow.classify._data.splits import NEVER
-from fastbow.classify._data.store import TextStore
+from fastbow.classify._data.text_store import TextStore
 from fastbow.tokenizer import Tokenizer
 
 

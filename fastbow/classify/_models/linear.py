@@ -13,7 +13,7 @@ from fastbow.classify._data.features import CHARACTERS, Features, Views, word_vi
 from fastbow.classify._data.parts import Part
 from fastbow.classify._data.rows import vectorize
 from fastbow.classify._data.states import checked, inner, nested
-from fastbow.classify._data.store import TextStore
+from fastbow.classify._data.text_store import TextStore
 from fastbow.classify._fitting.recipe import Recipe, Split
 from fastbow.classify._fitting.search import Setting, fit_weights
 from fastbow.classify._models.protocol import COMMON_TERMS, Result

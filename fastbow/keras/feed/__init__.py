@@ -3,8 +3,8 @@
 from fastbow.keras.feed.datasets import batches, tf_dataset
 from fastbow.keras.feed.delivery import keras_input
 from fastbow.keras.feed.epochs import Feed
-from fastbow.keras.feed.layouts import BLOCK, PIECE
-from fastbow.keras.feed.rows import INPUT, LABELS, WEIGHTS
+from fastbow.keras.feed.in_memory import INPUT, LABELS, WEIGHTS
+from fastbow.keras.feed.sparse_forms import BLOCK, PIECE
 
 __all__ = [
     "BLOCK",

@@ -11,9 +11,9 @@ from fastbow._support.extras import require
 from fastbow._support.limits import whole_number
 from fastbow.keras.feed.delivery import Make, keras_input
 from fastbow.keras.feed.epochs import Feed
-from fastbow.keras.feed.layouts import BlockLayout, Coordinates
-from fastbow.keras.feed.rows import Key, Rows
+from fastbow.keras.feed.in_memory import Key, Rows
 from fastbow.keras.feed.sources import Share, source_of, vectorizers_by_input
+from fastbow.keras.feed.sparse_forms import BlockLayout, Coordinates
 from fastbow.keras.feed.uploads import Uploads, has_one_gpu
 
 _SAMPLE_ROWS = 256

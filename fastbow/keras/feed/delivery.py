@@ -7,7 +7,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from fastbow.keras.feed.layouts import Coordinates
+from fastbow.keras.feed.sparse_forms import Coordinates
 
 Make = Callable[[int, int], tuple[Any, ...]]
 

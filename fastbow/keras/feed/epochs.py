@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from fastbow._engine import Documents
-from fastbow.keras.feed.rows import Key, Rows
+from fastbow.keras.feed.in_memory import Key, Rows
 from fastbow.keras.feed.sources import Stream
 
 _CHUNK_BYTES = 2**21  # Enough text to keep every core busy.

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from fastbow.keras._interop import STEP_TEXTS, has_labels, holds_texts, is_tf
-from fastbow.keras.feed.rows import INPUT, Key, Rows
+from fastbow.keras.feed.in_memory import INPUT, Key, Rows
 from fastbow.keras.layer import LayerBags, TextVectorization
 
 _GOLDEN_TURN = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio

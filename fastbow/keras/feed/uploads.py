@@ -18,8 +18,8 @@ from fastbow._support.threads import ForkSafeLock
 from fastbow.keras import _backends as backends
 from fastbow.keras.feed.delivery import Make
 from fastbow.keras.feed.epochs import Feed
-from fastbow.keras.feed.layouts import BlockLayout
-from fastbow.keras.feed.rows import Key, Rows
+from fastbow.keras.feed.in_memory import Key, Rows
+from fastbow.keras.feed.sparse_forms import BlockLayout
 
 _GROUP_BYTES, _GROUP_BATCHES = 2**23, 32
 _GROUPS_AHEAD = 3

@@ -13,7 +13,7 @@ import scipy.sparse
 from fastbow._engine import Documents, Ragged
 from fastbow._support.threads import run_in_order
 from fastbow.classify._data.labels import Targets, as_list, is_missing
-from fastbow.classify._data.store import TextStore
+from fastbow.classify._data.text_store import TextStore
 from fastbow.vectorizer import Vectorizer
 
 NEVER = -1

@@ -10,9 +10,9 @@ import pyarrow as pa
 
 from fastbow._support.resources import default_limit, parse_size
 from fastbow.classify import TextClassifier
+from fastbow.classify._data.folds import complete, fingerprints, folds, moments
 from fastbow.classify._data.labels import read_labels
-from fastbow.classify._data.splits import complete, fingerprints, folds, moments
-from fastbow.classify._data.store import Collector, TextStore
+from fastbow.classify._data.text_store import Collector, TextStore
 from fastbow.cli.data import labelled, whole
 from fastbow.corpus import Corpus
 from fastbow.corpus._read_options import note

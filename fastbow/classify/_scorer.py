@@ -13,7 +13,7 @@ from fastbow._support.threads import run_in_order
 from fastbow.classify._data.labels import Labels, from_json, to_json
 from fastbow.classify._data.parts import Seen
 from fastbow.classify._data.states import checked, inner, nested
-from fastbow.classify._data.store import BLOCK_BYTES, TextStore
+from fastbow.classify._data.text_store import BLOCK_BYTES, TextStore
 from fastbow.classify._fitting.decision import Decision
 from fastbow.classify._models import dense, linear, sequence
 from fastbow.classify._models.linear_format_1 import Format1Model

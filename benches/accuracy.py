@@ -5,7 +5,7 @@
 A corpus with no `split` column is split 80/20, stratified, with seed 0. "sklearn" is the
 baseline: TF-IDF of words and bigrams into `LinearSVC`, one against the rest for several labels.
 "fasttext" has its tutorial's settings: bigrams, 25 epochs, 50 dimensions and a rate of 0.5; for
-several labels 0.3, since 0.5 can end in NaN. It needs `pip install fasttext`.
+several labels 0.3, where its training can end in NaN. It needs `pip install fasttext`.
 The models take turns for the same number of rounds, and each one's quickest counts.
 """
 

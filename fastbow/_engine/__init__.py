@@ -16,7 +16,7 @@ from fastbow._fit.counter import count_ngrams
 from fastbow._fit.ngram_counts import NgramCounts
 from fastbow._fit.selection import ranked
 from fastbow._fit.term_counts import Extent, TermCounts
-from fastbow._input.containers import Texts, as_arrow, count_in_memory, located, unwrapped
+from fastbow._input.containers import Texts, as_arrow, count_in_memory, items_of, located, unwrapped
 from fastbow._input.documents import Documents, concatenate, locate, only_block
 from fastbow._input.terms import Terms, encode, offsets_of
 from fastbow._tokenize.options import widths_of
@@ -51,6 +51,7 @@ __all__ = [
     "count_in_memory",
     "count_ngrams",
     "encode",
+    "items_of",
     "locate",
     "located",
     "offsets_of",

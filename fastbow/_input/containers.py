@@ -102,6 +102,11 @@ def unwrapped(column: Any) -> Any:
     return column.array.__arrow_array__() if in_arrow else column.to_numpy(object)
 
 
+def items_of(column: Any) -> list[Any]:
+    """`list(column)`, but with Python's values in place of Arrow's scalars."""
+    return column.to_pylist() if hasattr(column, "to_pylist") else list(column)
+
+
 def located(texts: Texts) -> Documents:
     """Point at all of `texts` where they lie, with the same checks as `blocks`."""
     return concatenate(list(blocks(texts, Reading(_LARGE_BLOCK_BYTES))))

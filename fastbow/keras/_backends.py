@@ -97,10 +97,12 @@ def update_rows(variables: Any, count: Any, change: Callable[[Any, Any], Any]) -
 
 def read_only(variable: keras.Variable) -> np.ndarray:
     """A variable's present value on the CPU, with no copy."""
-    value = keras.ops.convert_to_tensor(variable)
-    if BACKEND == "tensorflow":  # That is still a variable, which NumPy would copy.
+    if BACKEND == "tensorflow":  # NumPy would copy the variable, but not a tensor's buffer.
         value = memoryview(variable.value.value())
-    array = np.ascontiguousarray(value.detach() if BACKEND == "torch" else value).view()
+    else:
+        tensor = keras.ops.convert_to_tensor(variable)
+        value = tensor.detach() if BACKEND == "torch" else tensor
+    array = np.ascontiguousarray(value).view()
     array.flags.writeable = False
     return array
 

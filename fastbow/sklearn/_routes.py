@@ -18,6 +18,7 @@ from fastbow._engine import (
     Scanner,
     Terms,
     Weighting,
+    items_of,
     locate,
     only_block,
     unwrapped,
@@ -177,9 +178,7 @@ def prepare(estimator: Any, documents: Any) -> tuple[KernelInput | None, Any]:
         column = documents if type(documents) is list else unwrapped(documents)
         in_place = step is None and estimator.input == "content" and _is_string_column(column)
         if not (in_place or tried):
-            documents = (
-                documents.to_pylist() if hasattr(documents, "to_pylist") else list(documents)
-            )
+            documents = items_of(documents)
             if estimator.input == "file":
                 documents = [_FileContent(file.read()) for file in documents]
         tried = True

@@ -11,7 +11,7 @@ import numpy as np
 import scipy.sparse
 from scipy.sparse import csr_array
 
-from fastbow._engine import offsets_of
+from fastbow._engine import items_of, offsets_of
 from fastbow._support.archive import State
 from fastbow.classify._data.notes import examples
 
@@ -256,11 +256,9 @@ def is_missing(value: object) -> bool:
 
 def as_list(values: Any) -> list[Any]:
     """The items of a list, or of a column of NumPy, pandas, Polars or Arrow, by position."""
-    if hasattr(values, "to_pylist"):
-        return values.to_pylist()
     if isinstance(values, np.ndarray) and values.dtype.kind not in "mM":
         return values.tolist()
-    return list(values)
+    return items_of(values)
 
 
 def _typed(names: list[Any]) -> np.ndarray:

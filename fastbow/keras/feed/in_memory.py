@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from fastbow._engine import Documents, concatenate, located
+from fastbow._engine import Documents, concatenate, items_of, located
 from fastbow.keras._interop import to_array, without_last_axis
 
 # A role, and a name where there are several of that role: a dict's key or a tuple's index.
@@ -138,7 +138,7 @@ def _numbered(labels: Any, classes: Sequence[Any]) -> np.ndarray:
             raise ValueError(f"Row {row} has the label {name!r}, which is not among `classes`.")
         return numbers[name]
 
-    labels = labels.to_pylist() if hasattr(labels, "to_pylist") else list(labels)
+    labels = items_of(labels)
     if not any(isinstance(label, _COLLECTIONS) for label in labels):
         return np.array([number(row, name) for row, name in enumerate(labels)], np.int32)
     matrix = np.zeros((len(labels), len(classes)), np.int32)
